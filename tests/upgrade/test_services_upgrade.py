@@ -1,0 +1,40 @@
+import json
+
+import pytest
+
+from tests.support.release import as_release
+from tests.support.site import Site
+
+
+@pytest.mark.parametrize("driver", ["pulumi", "direct"])
+def test_a_service_that_the_release_deployed_answers_and_is_torn_down(tmp_path, tiny_model, tiny_reward, driver):
+    with Site(tmp_path, driver=driver) as site:
+        old = site.submit(tiny_model, "--reward-repo", tiny_reward, **as_release())
+        name, service = old["submission_id"], old["service_name"]
+        assert (old["status"], old["driver"]) == ("deployed", driver)
+
+        assert site.run("sweep")["actions"] == []
+        assert len(site.run("chat", name, "Hello")["candidates"]) == 2
+        assert site.run("show", name)["url"] == old["url"]
+        if driver == "pulumi":
+            # Today's predictor must verify the release's manifests, and today's program must take up its state.
+            assert site.run("deactivate", name)["status"] == "inactive"
+            assert site.run("redeploy", name)["status"] == "deployed"
+
+        assert site.run("teardown", name)["status"] == "torndown"
+        assert site.traces(service) == []
+        assert ("Pulumi deleted StoredFiles" in site.log(name)) == (driver == "pulumi")
+
+
+def test_files_that_the_release_quantized_are_verified_and_taken_as_they_are(tmp_path, tiny_model):
+    with Site(tmp_path) as site:
+        site.run("quantize", tiny_model, tmp_path / "prepared", "--scheme", "int8", **as_release())
+        assert json.loads((tmp_path / "prepared/seatrial-manifest.json").read_text())["format"] == 1
+        weights = tmp_path / "prepared/model.safetensors"
+        original = weights.read_bytes()
+
+        record = site.submit(tmp_path / "prepared", "--no-deploy")
+        assert (site.home / "local/models" / record["service_name"] / weights.name).read_bytes() == original
+
+        weights.write_bytes(original[:-1] + bytes([original[-1] ^ 1]))
+        assert "digest" in site.submit(tmp_path / "prepared", "--no-deploy", code=1)["error"]
