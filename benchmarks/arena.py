@@ -11,17 +11,17 @@ from statistics import median
 import choix
 import numpy as np
 
-from functions import arena
+from functions.arena import battles
+from functions.arena.leaderboard import leaderboard, refit
+from functions.arena.ratings import ELO
 from functions.context import Platform
-from functions.leaderboard import leaderboard, refit
-from seatrial.environment import Environment
-from seatrial.formatter import Conversation
-from seatrial.ratings import ELO
+from seatrial.config.environment import Environment
+from seatrial.config.settings import Limits, Settings
 from seatrial.registry import tables
 from seatrial.registry.battles import Battle
 from seatrial.registry.keys import Caller
 from seatrial.registry.listing import Selection
-from seatrial.settings import Limits, Settings
+from seatrial.submission.formatter import Conversation
 from tests.support.records import add_record
 
 PLAYERS = 2000
@@ -58,7 +58,7 @@ def fill(platform: Platform, count: int) -> tuple[list[str], list[tuple[int, int
 def vote(platform: Platform, a: str, b: str) -> float:
     blind = Battle(opener="voter", a=a, b=b, counts=True, conversation=Conversation(), reply_a="x", reply_b="y")
     battle = platform.registry.battles.open(blind)
-    return seconds(lambda: arena.vote(platform, Caller(name="voter"), battle.id, "a"))
+    return seconds(lambda: battles.vote(platform, Caller(name="voter"), battle.id, "a"))
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import httpx
 import sqlalchemy as sa
 
 from functions.web.console.sign_in import sign_in_link
-from tests.functions.console.simulated import add_crowd, add_log, add_usage
+from tests.functions.web.console.simulated import add_crowd, add_log, add_usage
 from tests.support.browser import web_app
 from tests.support.site import Site
 

@@ -11,7 +11,7 @@ from seatrial.checkpoint.config import Config
 from seatrial.checkpoint.families import blueprint
 from seatrial.checkpoint.files import Files
 from seatrial.checkpoint.tensors import Tensor, encode_header
-from seatrial.environment import tool_cache
+from seatrial.config.environment import tool_cache
 
 SHAPE_3_GB = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 22, "num_attention_heads": 32}
 SHAPE_30_GB = {"hidden_size": 5120, "intermediate_size": 14336, "num_hidden_layers": 52, "num_attention_heads": 40}

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from seatrial.environment import tool_cache
+from seatrial.config.environment import tool_cache
 
 REQUIREMENT = "llmcompressor==0.15.0"
 

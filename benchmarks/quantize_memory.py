@@ -12,7 +12,7 @@ from gpu.quantize.stream import WeightStream
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.store import Location, Write
 from seatrial.store.folder import FolderStore
-from seatrial.submission import Scheme
+from seatrial.submission.fields import Scheme
 
 SHAPES = {"small": SHAPE_3_GB, "large": SHAPE_30_GB}
 SCHEMES: dict[str, Scheme] = {"fp8": "fp8", "int8": "int8", "int4": "int4"}

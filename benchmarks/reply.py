@@ -22,13 +22,13 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 from gpu.data.cases import load_cases
 from gpu.quantize.job import prepare
 from seatrial.checkpoint.preflight import preflight
-from seatrial.children import python
-from seatrial.jobs import Preparation, QuantizeJob
-from seatrial.predictor_client import ChatRequest, chat, is_ready
-from seatrial.serving import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, Endpoint, PredictorSpec
-from seatrial.settings import Settings
+from seatrial.config.settings import Settings
+from seatrial.serving.predictor_client import ChatRequest, chat, is_ready
+from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, Endpoint, PredictorSpec
 from seatrial.store import Location
-from seatrial.submission import GenerationParams, Submission
+from seatrial.submission.fields import GenerationParams, Submission
+from seatrial.work.children import python
+from seatrial.work.jobs import Preparation, QuantizeJob
 
 # Without stopping words nearly every candidate runs to the limit, so both sides write as much.
 PARAMS = GenerationParams(best_of=4, max_input_tokens=512, max_output_tokens=32, stopping_words=())

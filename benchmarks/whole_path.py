@@ -19,7 +19,7 @@ import httpx
 
 import tests.conftest  # noqa: F401 (sets the dummy keys, and turns downloads and telemetry off)
 from benchmarks import peer
-from seatrial.formatter import Conversation, Formatter
+from seatrial.submission.formatter import Conversation, Formatter
 from tests.support.site import Site
 from tests.support.stores import minio_server, new_bucket
 from tests.support.tools import free_port, listening, until

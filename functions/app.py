@@ -7,14 +7,15 @@ from typing import Any
 
 import modal
 
-from functions import status
-from functions import sweep as sweeping
-from functions.advance import advance, wake
 from functions.context import Platform
-from infra import engine
-from seatrial import errors, modal_setup
-from seatrial.modal_setup import HOURS, MINUTES
+from functions.operating import sweep as sweeping
+from functions.pipeline.advance import advance, wake
+from functions.submissions import status
+from infra.engine import pulumi_cli
+from seatrial import errors
 from seatrial.registry.keys import OPERATOR
+from seatrial.work import modal_setup
+from seatrial.work.modal_setup import HOURS, MINUTES
 
 environment = modal_setup.this_environment()
 
@@ -22,8 +23,8 @@ image = modal_setup.shipping(
     modal_setup.image_with("server", "cloud", also=("awscli<2",))  # the AWS CLI makes EKS's tokens
     .apt_install("curl")
     .run_commands(
-        f"curl -fsSL https://get.pulumi.com | bash -s -- --version {engine.VERSION} --install-root /usr/local",
-        f"pulumi plugin install resource kubernetes {engine.KUBERNETES_VERSION}",
+        f"curl -fsSL https://get.pulumi.com | bash -s -- --version {pulumi_cli.VERSION} --install-root /usr/local",
+        f"pulumi plugin install resource kubernetes {pulumi_cli.KUBERNETES_VERSION}",
     ),
     "seatrial",
     "infra",

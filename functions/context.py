@@ -3,15 +3,15 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from seatrial.environment import Environment
+from seatrial.config.environment import Environment
 from seatrial.registry import Registry
 from seatrial.registry.entry import Entry
 from seatrial.registry.keys import Caller
 from seatrial.registry.submissions import no_such
-from seatrial.serving import Endpoint
+from seatrial.serving.spec import Endpoint
 
 if TYPE_CHECKING:
-    from functions.workers import Worker
+    from functions.workers.worker import Worker
     from infra.services import Services
     from infra.spec import ServiceSpec
 
@@ -31,7 +31,7 @@ class Platform:
 
     @cached_property
     def worker(self) -> "Worker":
-        from functions.workers import worker_for
+        from functions.workers.worker import worker_for
 
         return worker_for(self.environment)
 

@@ -11,10 +11,11 @@ import modal
 from gpu.jobs import run_job
 from gpu.quantize.standalone import standalone_job
 from gpu.remote import Printed, run_remotely
-from seatrial import modal_setup, names
-from seatrial.jobs import JobName
-from seatrial.modal_setup import HOURS, MINUTES
-from seatrial.submission import Submission
+from seatrial.submission import names
+from seatrial.submission.fields import Submission
+from seatrial.work import modal_setup
+from seatrial.work.jobs import JobName
+from seatrial.work.modal_setup import HOURS, MINUTES
 
 environment = modal_setup.this_environment()
 gpus = environment.settings.modal

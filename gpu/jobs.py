@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from seatrial.children import Reporter, serve_parent
-from seatrial.jobs import JobName, QuantizeJob, ScoreJob, StressJob
+from seatrial.work.children import Reporter, serve_parent
+from seatrial.work.jobs import JobName, QuantizeJob, ScoreJob, StressJob
 
 
 def run_job(name: JobName, payload: dict[str, Any], reporter: Reporter) -> dict[str, Any]:

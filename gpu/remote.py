@@ -5,11 +5,12 @@ import time
 from typing import Any
 
 from gpu.jobs import run_job
-from seatrial import errors, vault
-from seatrial.environment import Environment
-from seatrial.jobs import JobName, QuantizeJob
+from seatrial import errors
+from seatrial.config import vault
+from seatrial.config.environment import Environment
 from seatrial.registry import Registry
 from seatrial.registry.leases import Lease
+from seatrial.work.jobs import JobName, QuantizeJob
 
 PROGRESS_SECONDS = 30
 

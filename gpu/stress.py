@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu.data.cases import load_cases
-from seatrial.children import Reporter
+from seatrial.config.settings import Stress
 from seatrial.errors import Busy, NoAnswer, SeatrialError, Unavailable
-from seatrial.jobs import StressJob
-from seatrial.predictor_client import ChatRequest, chat
-from seatrial.records import StressReport
 from seatrial.retry import with_retries
-from seatrial.serving import Endpoint
-from seatrial.settings import Stress
+from seatrial.serving.predictor_client import ChatRequest, chat
+from seatrial.serving.spec import Endpoint
+from seatrial.submission.records import StressReport
+from seatrial.work.children import Reporter
+from seatrial.work.jobs import StressJob
 
 PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
 REFUSALS = 4

@@ -5,10 +5,10 @@ from pathlib import Path
 import pulumi
 from pydantic import ValidationError
 
-from infra.foundation import Foundation
+from infra.components.foundation import Foundation
+from infra.components.submission import Submission
 from infra.spec import FORMAT, ServiceSpec
-from infra.submission import Submission
-from seatrial.environment import load_environment
+from seatrial.config.environment import load_environment
 from seatrial.errors import InvalidInput, SeatrialError
 from seatrial.values import explain
 

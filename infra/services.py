@@ -7,17 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from infra import by_hand, engine, inference_service, operation, stored_files
-from infra.local_predictor import LocalPredictor
-from infra.operation import Failure, Step
+from infra.components import stored_files
+from infra.engine import by_hand, operation, pulumi_cli
+from infra.engine.operation import Failure, Step
+from infra.engine.state import Checkpoint, State
+from infra.kserve import inference_service
+from infra.local.predictor import LocalPredictor
 from infra.spec import ServiceSpec
-from infra.state import Checkpoint, State
 from infra.target import LocalTarget, Sighting, Target
-from seatrial import predictor_client, vault
-from seatrial.children import Reporter, Supervisor
-from seatrial.environment import Environment
+from seatrial.config import vault
+from seatrial.config.environment import Environment
 from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
-from seatrial.serving import Endpoint
+from seatrial.serving import predictor_client
+from seatrial.serving.spec import Endpoint
+from seatrial.work.children import Reporter, Supervisor
 
 Driver = Literal["pulumi", "direct"]
 
@@ -32,7 +35,7 @@ class Services:
     def _target(self) -> Target:
         if self._local:
             return LocalTarget(self._environment)
-        from infra.cluster_target import ClusterTarget
+        from infra.kserve.target import ClusterTarget
 
         return ClusterTarget(self._environment)
 
@@ -46,11 +49,11 @@ class Services:
             reporter.log("Using the direct driver, without Pulumi, as SEATRIAL_DRIVER asks")
             return "direct"
         try:
-            if engine.find_pulumi() is None:
-                engine.download_pulumi()
+            if pulumi_cli.find_pulumi() is None:
+                pulumi_cli.download_pulumi()
         except Unavailable as error:
             if forced or not self._local:
-                raise SeatrialError(f"Pulumi is not installed, and {error}. {engine.ADVICE}") from None
+                raise SeatrialError(f"Pulumi is not installed, and {error}. {pulumi_cli.ADVICE}") from None
             reporter.log(f"Using the direct driver: Pulumi is not installed, and {error}")
             return "direct"
         return "pulumi"
@@ -115,7 +118,7 @@ class Services:
         if self._state.unlock(service):
             supervisor.log("Removed the Pulumi lock of an interrupted run")
         checkpoint = self._state.checkpoint(service)
-        if checkpoint and checkpoint.pending and engine.find_pulumi():
+        if checkpoint and checkpoint.pending and pulumi_cli.find_pulumi():
             # A failure is not final here: `up` and `destroy` try again, and `destroy` can do without.
             failure = operation.run(self._environment, service, ["settle"], supervisor)
             if failure is None:
@@ -135,7 +138,7 @@ class Services:
             self._environment.work_folder(service).rmdir()
 
     def _destroy_by_pulumi(self, service: str, checkpoint: Checkpoint, supervisor: Supervisor) -> None:
-        if engine.find_pulumi() is None:
+        if pulumi_cli.find_pulumi() is None:
             supervisor.log("There is no Pulumi here, so the stack's resources are removed by name", "WARNING")
             return
         supervisor.log(f"Running pulumi destroy on {self._environment.stack_name(service)}")

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-from seatrial.environment import Environment
-from seatrial.inspection import Inspection
-from seatrial.records import Gpu
-from seatrial.serving import PredictorSpec
-from seatrial.settings import Cluster
+from seatrial.config.environment import Environment
+from seatrial.config.settings import Cluster
+from seatrial.serving.spec import PredictorSpec
 from seatrial.store import Location
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection
+from seatrial.submission.records import Gpu
 from seatrial.values import Value
 
 FORMAT = 1

@@ -2,15 +2,15 @@
 
 from typing import Protocol
 
-from infra import local_predictor
-from infra.local_predictor import LocalPredictor
+from infra.engine.state import Checkpoint
+from infra.local import predictor as local_predictor
+from infra.local.predictor import LocalPredictor
 from infra.redaction import last_lines
 from infra.spec import ServiceSpec
-from infra.state import Checkpoint
-from seatrial.children import Supervisor
-from seatrial.environment import Environment
+from seatrial.config.environment import Environment
 from seatrial.errors import SeatrialError
 from seatrial.values import Value
+from seatrial.work.children import Supervisor
 
 
 class Sighting(Value):

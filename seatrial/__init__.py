@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seatrial.client import Client
     from seatrial.errors import Conflict, InvalidInput, NotFound, SeatrialError, Unauthorized, Unavailable
-    from seatrial.formatter import Conversation, Formatter, Message
-    from seatrial.lifecycle import Status
-    from seatrial.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
-    from seatrial.submission import GenerationParams, Submission
+    from seatrial.submission.fields import GenerationParams, Submission
+    from seatrial.submission.formatter import Conversation, Formatter, Message
+    from seatrial.submission.lifecycle import Status
+    from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
 
 __all__ = [
     "Client",
@@ -33,10 +33,13 @@ __all__ = [
 ]
 
 
+_HOMES = ("errors", "submission.lifecycle", "submission.formatter", "submission.fields", "submission.records", "client")
+
+
 def __getattr__(name: str) -> Any:
     # On demand, since every short-lived child process imports this package.
     if name in __all__:
-        for home in ("errors", "lifecycle", "formatter", "submission", "records", "client"):
+        for home in _HOMES:
             if hasattr(module := importlib.import_module(f"seatrial.{home}"), name):
                 return getattr(module, name)
     raise AttributeError(f"module 'seatrial' has no attribute {name!r}")

@@ -9,9 +9,9 @@ from urllib.parse import quote
 import httpx
 
 from seatrial import errors
-from seatrial.formatter import Conversation
-from seatrial.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
+from seatrial.submission.formatter import Conversation
+from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
 
 
 class Client:

@@ -7,8 +7,8 @@ import sysconfig
 import pytest
 from hypothesis import settings
 
-from seatrial.children import QUIET
-from seatrial.environment import tool_cache
+from seatrial.config.environment import tool_cache
+from seatrial.work.children import QUIET
 
 pytest_plugins = [f"tests.support.{name}" for name in ("hub", "stores", "models", "databases")]
 

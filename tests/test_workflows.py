@@ -1,6 +1,6 @@
 import subprocess
 
-from infra import engine
+from infra.engine import pulumi_cli
 from tests.support.tools import ROOT, tool
 
 WORKFLOWS = sorted((ROOT / ".github/workflows").glob("*.yml"))
@@ -15,4 +15,4 @@ def test_zizmor_passes():
 
 
 def test_the_foundation_workflow_pins_the_engine_that_the_code_does():
-    assert f"pulumi-version: {engine.VERSION}\n" in (ROOT / ".github/workflows/foundation.yml").read_text()
+    assert f"pulumi-version: {pulumi_cli.VERSION}\n" in (ROOT / ".github/workflows/foundation.yml").read_text()

@@ -12,7 +12,7 @@ from functions.cli.options import Env, Force, Id, Json, NoWait
 from seatrial.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from seatrial.records import SubmissionRecord
+    from seatrial.submission.records import SubmissionRecord
 
 app = typer.Typer()
 
@@ -65,7 +65,7 @@ def chat(
     as_json: Json = False,
 ) -> None:
     """Talk to a deployed submission."""
-    from seatrial.formatter import USER, Conversation, Message
+    from seatrial.submission.formatter import USER, Conversation, Message
 
     conversation, reply = Conversation.parse({"memory": memory, "bot_name": bot_name}), None
     if message is None and sys.stdin.isatty():

@@ -15,7 +15,7 @@ from seatrial.errors import SeatrialError
 
 if TYPE_CHECKING:
     from functions.cli.options import Backend
-    from seatrial.records import LogLine, SubmissionRecord
+    from seatrial.submission.records import LogLine, SubmissionRecord
 
 
 class Display:
@@ -97,7 +97,7 @@ def carry_out(backend: Backend, record: SubmissionRecord, tail: Tail, *, wait: b
             return record
         with tailing(tail):
             return backend.wait(record.submission_id)
-    from functions.advance import see_through, wake
+    from functions.pipeline.advance import see_through, wake
 
     if not wait:
         wake(backend.platform, backend.platform.registry.submissions.get(record.submission_id))

@@ -64,7 +64,7 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Check the target's gates, deploy the same files there, and then move the alias."""
-    from functions.promote import promote
+    from functions.releases.promote import promote
 
     if to == env:
         raise InvalidInput(f"--to and --env are both {env}. Promotion goes from one environment to another.")

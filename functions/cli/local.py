@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, Self
 
 from functions.context import Platform
-from seatrial.environment import Environment
-from seatrial.formatter import Conversation
-from seatrial.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
+from seatrial.config.environment import Environment
 from seatrial.registry.keys import OPERATOR
 from seatrial.registry.listing import Selection
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
+from seatrial.submission.formatter import Conversation
+from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
 
 
 class Local:
@@ -24,7 +24,7 @@ class Local:
         return Platform(self.environment)
 
     def plan(self, submission: Submission) -> Plan:
-        from functions import submit
+        from functions.submissions import submit
 
         inspection, _ = submit.inspect(self.environment, OPERATOR, submission, None)
         known = "DATABASE_URL" in self.environment.overrides or (self.environment.folder / "registry.db").exists()
@@ -32,18 +32,18 @@ class Local:
         return submit.plan(self.environment, OPERATOR, submission, inspection, version)
 
     def submit(self, submission: Submission, *, deploy: bool = True) -> SubmissionRecord:
-        from functions import submit
+        from functions.submissions import submit
 
         inspection, seconds = submit.inspect(self.environment, OPERATOR, submission, None)
         return self.get(submit.admit(self.platform, OPERATOR, submission, inspection, seconds, None, deploy=deploy).id)
 
     def resubmit(self, submission_id: str) -> SubmissionRecord:
-        from functions.submit import resubmit
+        from functions.submissions.submit import resubmit
 
         return self.get(resubmit(self.platform, OPERATOR, submission_id).id)
 
     def blend(self, submission_ids: Sequence[str]) -> SubmissionRecord:
-        from functions.submit import blend
+        from functions.submissions.submit import blend
 
         return self.get(blend(self.platform, OPERATOR, submission_ids).id)
 
@@ -57,13 +57,13 @@ class Local:
         return self.platform.registry.logs.after(submission_id, after)
 
     def chat(self, submission_id: str, conversation: Conversation) -> Reply:
-        from functions.chat import chat
-        from seatrial.predictor_client import ChatRequest
+        from functions.submissions.chat import chat
+        from seatrial.serving.predictor_client import ChatRequest
 
         return chat(self.platform, OPERATOR, submission_id, ChatRequest(conversation=conversation))
 
     def stress(self, submission_id: str) -> StressReport:
-        from functions.stress import stress
+        from functions.submissions.stress import stress
 
         return stress(self.platform, OPERATOR, submission_id)
 
@@ -80,17 +80,17 @@ class Local:
         return self._request("teardown", submission_id, force)
 
     def leaderboard(self) -> list[dict[str, Any]]:
-        from functions.leaderboard import leaderboard, public_row
+        from functions.arena.leaderboard import leaderboard, public_row
 
         return [public_row(record) for record in leaderboard(self.platform, Selection(order="rating", descending=True))]
 
     def preferences(self, submission_id: str | None = None) -> Iterator[str]:
-        from functions.arena import preferences
+        from functions.arena.battles import preferences
 
         return preferences(self.platform, submission_id and self.get(submission_id).submission_id)
 
     def _request(self, action: Any, submission_id: str, force: bool = False) -> SubmissionRecord:
-        from functions.status import request
+        from functions.submissions.status import request
 
         return self.get(request(self.platform, OPERATOR, action, submission_id, force=force).id)
 

@@ -42,7 +42,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Finish interrupted work, retire losers, and remove leftovers."""
-    from functions.sweep import sweep
+    from functions.operating.sweep import sweep
 
     with options.platform(env) as platform:
         actions = sweep(platform, dry_run=dry_run, wait=True)
@@ -57,7 +57,7 @@ def sweep(
 @app.command()
 def doctor(env: Env = "local", as_json: Json = False) -> None:
     """Check everything that the environment depends on."""
-    from functions.doctor import examine
+    from functions.operating.doctor import examine
 
     checks = examine(options.environment(env))
     if not as_json:
@@ -76,7 +76,7 @@ def init(
     folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(), env: Env = "local", as_json: Json = False
 ) -> None:
     """Write a Pulumi project and stack files to start from."""
-    from functions.starter import write_starter
+    from functions.operating.starter import write_starter
 
     written = write_starter(folder)
     output.emit({"files": written}, as_json, lambda _: output.line("\n".join(f"Wrote {path}" for path in written)))
@@ -101,7 +101,7 @@ def stack_config(submission_id: Id, env: Env = "local", as_json: Json = False) -
 @app.command()
 def token(submission_id: Id, env: Env = "local", as_json: Json = False) -> None:
     """Print the bearer token of a submission's own predictor."""
-    from seatrial.vault import predictor_token
+    from seatrial.config.vault import predictor_token
 
     with options.platform(env) as platform:
         value = predictor_token(

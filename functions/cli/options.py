@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from functions.cli.local import Local
     from functions.context import Platform
     from seatrial.client import Client
-    from seatrial.environment import Environment
+    from seatrial.config.environment import Environment
 
     Backend = Client | Local
 
@@ -41,7 +41,7 @@ def backend(env: str) -> "AbstractContextManager[Backend]":
 
 
 def environment(env: str, *, primary: bool = True) -> "Environment":
-    from seatrial.environment import load_environment
+    from seatrial.config.environment import load_environment
 
     return load_environment(env, primary=primary)
 

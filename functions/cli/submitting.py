@@ -12,7 +12,7 @@ from functions.cli.options import Env, Id, Json, NoWait
 from seatrial.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from seatrial.submission import Submission
+    from seatrial.submission.fields import Submission
 
 app = typer.Typer()
 
@@ -92,7 +92,7 @@ def quantize(
     as_json: Json = False,
 ) -> None:
     """Write a quantized copy of a model, and nothing else."""
-    from functions.quantize import quantize
+    from functions.workers.quantize import quantize
 
     submission = _submission(source, None, scheme=scheme)
     with Display().shown() as display:
@@ -103,8 +103,8 @@ def quantize(
 
 def _submission(source: str, params: list[str] | None, **flags: str | None) -> "Submission":
     from seatrial.documents import load_yaml
-    from seatrial.submission import Submission
-    from seatrial.submission_file import read_submission
+    from seatrial.submission.fields import Submission
+    from seatrial.submission.file import read_submission
 
     if os.path.exists(source) and not os.path.isdir(source):  # noqa: PTH110, PTH112 (these never raise)
         fields = read_submission(Path(source)).model_dump()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from functions.cli import output
 
 if TYPE_CHECKING:
-    from functions.promote import Promotion
-    from seatrial.records import Gpu, LogLine, Plan, Score, StressReport, SubmissionRecord
+    from functions.releases.promote import Promotion
+    from seatrial.submission.records import Gpu, LogLine, Plan, Score, StressReport, SubmissionRecord
 
 
 def plan(plan: Plan) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import uvicorn
 
 from functions.context import Platform
-from functions.sweep import sweep
+from functions.operating.sweep import sweep
 from functions.web.console.sign_in import sign_in_link
 from functions.web.server import create_app
 from seatrial.errors import InvalidInput, describe

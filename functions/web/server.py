@@ -10,12 +10,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from functions.context import Platform
-from functions.web import gateway, judging, submissions, webhooks
+from functions.web.api import gateway, judging, submissions, webhooks
 from functions.web.console.app import create_console
 from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, failure_of
-from seatrial import errors, openai_wire
-from seatrial.body_limit import BodyLimit
+from seatrial import errors
+from seatrial.serving import openai_wire
+from seatrial.serving.body_limit import BodyLimit
 
 THREADS = 200
 """A reply keeps a thread waiting for seconds, and the default of 40 would soon make every other route wait too."""

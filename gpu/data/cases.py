@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from seatrial.documents import load_yaml, read_text
-from seatrial.formatter import USER, Conversation, Message, Name
+from seatrial.submission.formatter import USER, Conversation, Message, Name
 from seatrial.values import Input, Text
 
 BUNDLED = Path(__file__).with_name("cases.yaml")

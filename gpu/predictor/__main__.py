@@ -10,11 +10,11 @@ import warnings
 from pathlib import Path
 from typing import NoReturn
 
+from gpu.models.threads import share_cores
 from gpu.predictor.startup import Startup
-from gpu.predictor.threads import share_cores
-from seatrial.children import QUIET
 from seatrial.errors import InvalidInput, SeatrialError, describe
-from seatrial.serving import FORMAT, MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, PredictorSpec
+from seatrial.serving.spec import FORMAT, MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, PredictorSpec
+from seatrial.work.children import QUIET
 
 
 def main() -> NoReturn:
@@ -36,8 +36,8 @@ def main() -> NoReturn:
         signal.signal(number, lambda *_: _leave(startup))
     startup.fetch()
 
-    from gpu.predictor.app import serve
-    from gpu.predictor.service import Service
+    from gpu.predictor.server.app import serve
+    from gpu.predictor.server.service import Service
 
     service = Service(spec)
 

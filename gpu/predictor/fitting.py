@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from seatrial.errors import InvalidInput
-from seatrial.formatter import Conversation, Formatter, Message
+from seatrial.submission.formatter import Conversation, Formatter, Message
 
 CHARACTERS_PER_TOKEN = 16
 """Text further back than this many characters for each token allowed is never read. Prose has about four."""

@@ -2,14 +2,14 @@
 
 import random
 
-from gpu.predictor.engine import COLDEST, Engine
+from gpu.models.vocabulary import Vocabulary
+from gpu.predictor.engines.engine import COLDEST, Engine
 from gpu.predictor.fitting import fit, fit_text
 from gpu.predictor.reward import RewardModel
-from gpu.predictor.vocabulary import Vocabulary
-from seatrial.formatter import Conversation
-from seatrial.records import Candidate, Reply
-from seatrial.serving import PredictorSpec
-from seatrial.submission import GenerationParams
+from seatrial.serving.spec import PredictorSpec
+from seatrial.submission.fields import GenerationParams
+from seatrial.submission.formatter import Conversation
+from seatrial.submission.records import Candidate, Reply
 
 
 class Responder:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
-from gpu.predictor.classifier import Classifier
+from gpu.models.classifier import Classifier
 from gpu.predictor.fitting import CHARACTERS_PER_TOKEN, recent
 from seatrial.errors import BadModel, SeatrialError
-from seatrial.formatter import Conversation
-from seatrial.serving import PredictorSpec
+from seatrial.serving.spec import PredictorSpec
+from seatrial.submission.formatter import Conversation
 
 
 class RewardModel:

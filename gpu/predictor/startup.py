@@ -12,17 +12,17 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seatrial import transfer
 from seatrial.errors import MissingFile, Unavailable
-from seatrial.formatter import USER, Conversation
-from seatrial.manifest import Manifest, read_manifest
-from seatrial.serving import PredictorSpec
+from seatrial.prepared import transfer
+from seatrial.prepared.manifest import Manifest, read_manifest
+from seatrial.serving.spec import PredictorSpec
 from seatrial.store import Location, Store
+from seatrial.submission.formatter import USER, Conversation
 
 if TYPE_CHECKING:
-    from gpu.predictor.engine import Engine
+    from gpu.models.vocabulary import Vocabulary
+    from gpu.predictor.engines.engine import Engine
     from gpu.predictor.responder import Responder
-    from gpu.predictor.vocabulary import Vocabulary
 
 EARLY_SECONDS = 600
 
@@ -45,14 +45,14 @@ class Startup:
         import torch  # noqa: F401 (the slowest import needs no file)
 
         self._raise_early()
+        from gpu.models.vocabulary import Vocabulary
         from gpu.predictor.responder import Responder
         from gpu.predictor.reward import RewardModel
-        from gpu.predictor.vocabulary import Vocabulary
 
         if self._spec.engine == "transformers":
             import transformers.modeling_utils  # noqa: F401 (every architecture needs it)
 
-            import gpu.predictor.transformers_engine  # noqa: F401
+            import gpu.predictor.engines.transformers_engine  # noqa: F401
         model, *rewards = (folder.result() for folder in self._folders)
         _say("The files match their manifest.")
         vocabulary = Vocabulary(model)
@@ -78,14 +78,14 @@ class Startup:
 
     def _engine(self, folder: Path, vocabulary: Vocabulary) -> Engine:
         if self._spec.engine == "vllm":
-            from gpu.predictor.vllm_engine import VllmEngine
+            from gpu.predictor.engines.vllm_engine import VllmEngine
 
             engine = VllmEngine(folder, vocabulary, self._spec)
             self._held.callback(engine.close)
             _say("Waiting for vLLM to load the model.")
             engine.wait_until_up()
             return engine
-        from gpu.predictor.transformers_engine import TransformersEngine
+        from gpu.predictor.engines.transformers_engine import TransformersEngine
 
         return TransformersEngine(folder, vocabulary)
 

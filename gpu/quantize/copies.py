@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from seatrial import transfer
-from seatrial.children import Reporter
 from seatrial.errors import Corrupt, MissingFile, SeatrialError
-from seatrial.inspection import ModelFacts
-from seatrial.jobs import Preparation
-from seatrial.manifest import FORMAT, NAME, Manifest, read_manifest
+from seatrial.prepared import transfer
+from seatrial.prepared.manifest import FORMAT, NAME, Manifest, read_manifest
 from seatrial.store import Location, Store
+from seatrial.submission.inspection import ModelFacts
+from seatrial.work.children import Reporter
+from seatrial.work.jobs import Preparation
 
 
 def reuse(part: Preparation, target: Store, reporter: Reporter, advance: Callable[[int], None]) -> Manifest | None:

@@ -14,12 +14,12 @@ from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.side_files import side_files
 from seatrial.checkpoint.sources import reopen
 from seatrial.checkpoint.weights import read_headers
-from seatrial.children import Reporter
 from seatrial.errors import BadModel, SeatrialError
-from seatrial.inspection import ModelFacts
-from seatrial.jobs import Preparation, Prepared, QuantizeJob
-from seatrial.manifest import Manifest
+from seatrial.prepared.manifest import Manifest
 from seatrial.store import Store
+from seatrial.submission.inspection import ModelFacts
+from seatrial.work.children import Reporter
+from seatrial.work.jobs import Preparation, Prepared, QuantizeJob
 
 
 def prepare(job: QuantizeJob, reporter: Reporter) -> Prepared:

@@ -12,8 +12,8 @@ from seatrial.checkpoint.families import HEAD
 from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
 from seatrial.checkpoint.tensors import Tensor, encode_header, is_name
 from seatrial.errors import BadModel, Corrupt
+from seatrial.prepared.transfer import read_blocks
 from seatrial.store import Location, Store
-from seatrial.transfer import read_blocks
 
 _DTYPES = {
     torch.bfloat16: "BF16",

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from seatrial.children import Reporter
+from seatrial.work.children import Reporter
 
 SECONDS_BETWEEN_REPORTS = 0.25
 

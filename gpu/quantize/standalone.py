@@ -2,12 +2,12 @@
 
 from seatrial.checkpoint.login import ambient_token
 from seatrial.checkpoint.preflight import inspect_for_quantize
-from seatrial.children import Reporter
+from seatrial.config.settings import Settings
 from seatrial.errors import InvalidInput
-from seatrial.jobs import Preparation, QuantizeJob
-from seatrial.settings import Settings
 from seatrial.store import Location
-from seatrial.submission import SchemeChoice
+from seatrial.submission.fields import SchemeChoice
+from seatrial.work.children import Reporter
+from seatrial.work.jobs import Preparation, QuantizeJob
 
 
 def standalone_job(

@@ -18,7 +18,7 @@ from seatrial.checkpoint.schemes import Recipe
 from seatrial.checkpoint.tensors import ITEM_BYTES, Shard, Tensor, encode_header
 from seatrial.checkpoint.weights import INDEX, SAFETENSORS
 from seatrial.errors import BadModel, Corrupt
-from seatrial.manifest import StoredFile
+from seatrial.prepared.manifest import StoredFile
 from seatrial.store import Store
 from seatrial.streams import in_order
 

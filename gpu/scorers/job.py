@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from gpu.data.cases import Case, CaseSet, load_cases
-from gpu.predictor.threads import share_cores
+from gpu.models.threads import share_cores
 from gpu.scorers.judge import TOPICS, Judge
-from seatrial.children import Reporter
 from seatrial.errors import SeatrialError
-from seatrial.jobs import Exchange, ScoreJob
-from seatrial.predictor_client import ChatRequest, chat
-from seatrial.records import Example, Score
 from seatrial.retry import with_retries
-from seatrial.serving import Endpoint
+from seatrial.serving.predictor_client import ChatRequest, chat
+from seatrial.serving.spec import Endpoint
+from seatrial.submission.records import Example, Score
+from seatrial.work.children import Reporter
+from seatrial.work.jobs import Exchange, ScoreJob
 
 NICENESS = 10
 WORST = 3

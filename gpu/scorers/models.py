@@ -2,7 +2,7 @@
 
 import torch
 
-from gpu.predictor.classifier import Classifier
+from gpu.models.classifier import Classifier
 from seatrial.errors import SeatrialError, describe
 
 

@@ -12,7 +12,7 @@ from seatrial.checkpoint.tensors import FLOATS, Tensor
 from seatrial.checkpoint.tokenizer import rows_needed
 from seatrial.checkpoint.weights import Weights, find_weights, refuse_other_formats
 from seatrial.errors import BadModel
-from seatrial.submission import Scheme
+from seatrial.submission.fields import Scheme
 
 _EMBEDDINGS = tuple(f"{name}.weight" for name in ("embed_tokens", "wte", "word_embeddings", "embed_in", "shared"))
 _BUFFERS = (".attn.bias", ".attention.bias", "masked_bias", "inv_freq", "position_ids")

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from seatrial import manifest, sizing
-from seatrial.checkpoint import weights
+from seatrial.checkpoint import sizing, weights
 from seatrial.checkpoint.config import QUANTIZATIONS, Role
 from seatrial.checkpoint.families import attention
 from seatrial.checkpoint.files import StoredFiles, quoted
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings
 from seatrial.checkpoint.sources import locate
+from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
-from seatrial.inspection import Inspection, ModelFacts, Source
-from seatrial.settings import Settings
-from seatrial.submission import GenerationParams, Scheme, SchemeChoice, Submission
+from seatrial.prepared import manifest
+from seatrial.submission.fields import GenerationParams, Scheme, SchemeChoice, Submission
+from seatrial.submission.inspection import Inspection, ModelFacts, Source
 
 
 @dataclass(frozen=True)

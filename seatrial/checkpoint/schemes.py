@@ -6,7 +6,7 @@ from typing import Any
 from seatrial.checkpoint.families import Blueprint
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.errors import InvalidInput
-from seatrial.submission import Scheme
+from seatrial.submission.fields import Scheme
 
 GROUPS = (128, 64, 32)
 

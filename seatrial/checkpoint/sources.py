@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from seatrial import manifest
 from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
+from seatrial.config.settings import Storage
 from seatrial.errors import BadModel, InvalidInput
-from seatrial.inspection import Source
-from seatrial.settings import Storage
+from seatrial.prepared import manifest
 from seatrial.store import Location
+from seatrial.submission.inspection import Source
 
 _PART = r"[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,94}[A-Za-z0-9_])?"
 _REPO = rf"(?P<repo>{_PART}/{_PART})"

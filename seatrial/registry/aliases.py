@@ -5,10 +5,10 @@ import re
 import sqlalchemy as sa
 
 from seatrial.errors import Conflict, InvalidInput, NotFound
-from seatrial.lifecycle import Status
 from seatrial.registry.database import Database
 from seatrial.registry.submissions import Submissions
 from seatrial.registry.tables import aliases
+from seatrial.submission.lifecycle import Status
 from seatrial.values import Value
 
 _NAME = re.compile(r"[a-z][a-z0-9.-]{0,62}")  # no underscore, which every id has

@@ -8,10 +8,10 @@ from typing import Literal
 import sqlalchemy as sa
 
 from seatrial.errors import Conflict, NotFound
-from seatrial.formatter import Conversation
 from seatrial.registry.database import Database
 from seatrial.registry.logs import storable
 from seatrial.registry.tables import battles, pairs, tallies
+from seatrial.submission.formatter import Conversation
 from seatrial.values import Value
 
 Vote = Literal["a", "b", "tie"]

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from seatrial.inspection import Inspection
-from seatrial.lifecycle import Status
-from seatrial.records import Score, Stage, StressReport
 from seatrial.store import Location
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Score, Stage, StressReport
 from seatrial.values import Value
 
 

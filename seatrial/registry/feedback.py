@@ -6,9 +6,9 @@ from typing import Annotated
 import sqlalchemy as sa
 from pydantic import Field
 
-from seatrial.formatter import Message
 from seatrial.registry.database import Database
 from seatrial.registry.tables import feedback, tallies
+from seatrial.submission.formatter import Message
 from seatrial.values import Input, Text
 
 

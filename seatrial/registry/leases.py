@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from seatrial import processes
 from seatrial.errors import Superseded
 from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry
 from seatrial.registry.submissions import Submissions
 from seatrial.values import Value
+from seatrial.work import processes
 
 
 class Lease(Value):

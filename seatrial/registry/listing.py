@@ -7,15 +7,15 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from seatrial import names
-from seatrial.inspection import ModelFacts
-from seatrial.lifecycle import Status
-from seatrial.records import SubmissionRecord
 from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.logs import storable
 from seatrial.registry.submissions import no_such
 from seatrial.registry.tables import ratings, submissions, tallies
+from seatrial.submission import names
+from seatrial.submission.inspection import ModelFacts
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import SubmissionRecord
 from seatrial.values import Value
 
 Order = Literal[

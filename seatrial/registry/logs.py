@@ -5,10 +5,10 @@ import time
 
 import sqlalchemy as sa
 
-from seatrial.records import LogLine
 from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.tables import logs, submissions
+from seatrial.submission.records import LogLine
 
 ENTRY_LENGTH = 8000
 PAGE = 1000

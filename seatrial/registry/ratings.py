@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from seatrial.lifecycle import Status
 from seatrial.registry.database import Database
 from seatrial.registry.tables import pairs, ratings, submissions, tallies
+from seatrial.submission.lifecycle import Status
 
 _BATTLES = tallies.c.wins + tallies.c.losses + tallies.c.ties
 

@@ -9,16 +9,16 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
-from seatrial import lifecycle, names
 from seatrial.errors import Conflict, NotFound
-from seatrial.lifecycle import Status
-from seatrial.records import Change
 from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.events import Events
 from seatrial.registry.logs import Logs, storable
 from seatrial.registry.tables import history, reserved_names
 from seatrial.registry.tables import submissions as table
+from seatrial.submission import lifecycle, names
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Change
 
 _NEW = {
     "members": (),

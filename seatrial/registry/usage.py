@@ -9,13 +9,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from seatrial.jobs import Exchange
-from seatrial.records import Reply
 from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
 from seatrial.registry.tables import samples, usage
+from seatrial.submission.records import Reply
 from seatrial.values import Value
+from seatrial.work.jobs import Exchange
 
 GROWTH = 1.1  # each bin is a tenth wider than the last, so a percentile is within 5%
 SAMPLE_SLOTS = 32

@@ -6,9 +6,9 @@ import threading
 import pytest
 
 from gpu.stress import Outcome, stress_check, summarize
-from seatrial.jobs import StressJob
-from seatrial.serving import Endpoint
-from seatrial.settings import Stress
+from seatrial.config.settings import Stress
+from seatrial.serving.spec import Endpoint
+from seatrial.work.jobs import StressJob
 from tests.support.predictors import answering, said
 from tests.support.tools import Recorder, free_port
 
@@ -89,5 +89,5 @@ def test_a_dead_predictor_fails_the_warm_up():
 
 
 def test_neither_the_stress_check_nor_the_openai_shapes_import_torch():
-    script = "import sys, gpu.stress, gpu.scorers.job, seatrial.openai_wire; sys.exit('torch' in sys.modules)"
+    script = "import sys, gpu.stress, gpu.scorers.job, seatrial.serving.openai_wire; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

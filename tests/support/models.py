@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from seatrial.environment import tool_cache
-from seatrial.jobs import Preparation, QuantizeJob
-from seatrial.settings import Settings
+from seatrial.config.environment import tool_cache
+from seatrial.config.settings import Settings
 from seatrial.store import Location
+from seatrial.work.jobs import Preparation, QuantizeJob
 from tests.support.hub import hub  # noqa: F401 - a fixture, for every test that loads this plugin
 from tests.support.tools import Recorder
 

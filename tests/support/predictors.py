@@ -20,14 +20,14 @@ import httpx
 from gpu.quantize.job import prepare
 from gpu.scorers.job import score
 from seatrial.checkpoint.preflight import inspect_for_quantize
-from seatrial.formatter import Conversation, Formatter
-from seatrial.jobs import Preparation, QuantizeJob, ScoreJob
-from seatrial.manifest import Manifest, StoredFile
-from seatrial.predictor_client import ChatRequest, chat, is_ready
-from seatrial.serving import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, Endpoint, PredictorSpec
-from seatrial.settings import Scoring, Settings
+from seatrial.config.settings import Scoring, Settings
+from seatrial.prepared.manifest import Manifest, StoredFile
+from seatrial.serving.predictor_client import ChatRequest, chat, is_ready
+from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, Endpoint, PredictorSpec
 from seatrial.store import Location
-from seatrial.submission import GenerationParams
+from seatrial.submission.fields import GenerationParams
+from seatrial.submission.formatter import Conversation, Formatter
+from seatrial.work.jobs import Preparation, QuantizeJob, ScoreJob
 from tests.support.tools import Recorder, until
 
 TOKEN = "test-predictor-token"

@@ -1,8 +1,8 @@
 """Rows in a real registry, for tests that need many submissions and no services."""
 
-from seatrial.inspection import Inspection, ModelFacts, Source
-from seatrial.lifecycle import Status
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection, ModelFacts, Source
+from seatrial.submission.lifecycle import Status
 
 PATHS = {
     Status.PENDING: (),

@@ -10,7 +10,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from seatrial.environment import tool_cache
+from seatrial.config.environment import tool_cache
 from tests.support.tools import ROOT
 
 FIRST = "e709b40"

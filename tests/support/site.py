@@ -11,7 +11,7 @@ import psutil
 import yaml
 
 from functions.context import Platform
-from seatrial.environment import load_environment
+from seatrial.config.environment import load_environment
 from tests.support.tools import tool
 
 QUICK = {"scoring": {"enabled": False}, "stress": {"requests": 2}}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from seatrial.environment import tool_cache
+from seatrial.config.environment import tool_cache
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"

@@ -10,11 +10,11 @@ from tests.support.release import as_release, release_folder
 from tests.support.site import Site
 
 SURFACE = """
-import inspect, json, sys, tempfile, pathlib, typer, seatrial
+import inspect, json, sys, typer, seatrial
 from functions.cli.main import app
 from functions.context import Platform
 from functions.web.server import create_app
-from seatrial.environment import load_environment
+from functions.cli.options import environment
 
 def commands(command, path):
     yield from (f"{path} {flag}" for param in command.params for flag in param.opts if flag.startswith("-"))
@@ -29,7 +29,7 @@ def members(name):
         if inspect.isfunction(value) and (member == "__init__" or not member.startswith("_")):
             yield from (f"{name}.{member}({argument})" for argument in inspect.signature(value).parameters)
 
-with Platform(load_environment("local")) as platform:
+with Platform(environment("local")) as platform:
     paths = create_app(platform).openapi()["paths"]
 found = [f"{method} {path}" for path, methods in paths.items() for method in methods]
 found += commands(typer.main.get_command(app), "seatrial")
@@ -65,8 +65,8 @@ def test_a_program_written_against_the_release_runs_against_todays_server(tmp_pa
 @pytest.mark.parametrize("name", ["local", "staging", "prod"])
 def test_the_releases_stack_files_give_the_same_settings(name):
     script = (
-        "import sys; from seatrial.environment import load_environment; "
-        "print(load_environment(sys.argv[1]).settings.model_dump_json(exclude_unset=True))"
+        "import sys; from functions.cli.options import environment; "
+        "print(environment(sys.argv[1]).settings.model_dump_json(exclude_unset=True))"
     )
     released = json.loads(python("-c", script, name, cwd=release_folder(), **as_release()))
     assert json.loads(python("-c", script, name, cwd=release_folder())) == released

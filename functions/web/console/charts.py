@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from functions.web.console.figures import moment, seconds
-from seatrial.records import StressReport
 from seatrial.registry.usage import Hour
+from seatrial.submission.records import StressReport
 
 FEWEST_HOURS = 24
 

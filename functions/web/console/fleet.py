@@ -2,12 +2,12 @@
 
 from fastapi import APIRouter, Response
 
-from functions.sweep import sweep
-from functions.web.access import require_admin
+from functions.operating.sweep import sweep
+from functions.web.api.access import require_admin
 from functions.web.console.pages import page
 from functions.web.console.visit import TheVisit
-from seatrial.lifecycle import ACTIVE, Status
 from seatrial.registry.listing import Selection
+from seatrial.submission.lifecycle import ACTIVE, Status
 
 ROWS = 50
 

@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from functions.leaderboard import leaderboard, public_row
+from functions.arena.leaderboard import leaderboard, public_row
 from functions.web.console import charts
 from functions.web.console.pages import attachment, page
 from functions.web.console.visit import TheVisit, Visit
-from seatrial.lifecycle import Status
-from seatrial.records import SubmissionRecord
 from seatrial.registry.listing import Order, Selection
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import SubmissionRecord
 from seatrial.values import Value
 
 ROWS = 50

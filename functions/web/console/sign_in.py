@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from functions.context import Platform
-from functions.web.access import ThePlatform, authenticate
+from functions.web.api.access import ThePlatform, authenticate
 from functions.web.console.pages import page, redirect
 from functions.web.console.visit import ROOT, TheForm, new_cookie, read_cookie, set_cookie
-from seatrial import vault
+from seatrial.config import vault
 from seatrial.errors import Unauthorized
 from seatrial.registry.keys import OPERATOR, digest
 

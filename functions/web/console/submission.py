@@ -6,18 +6,18 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from functions import status, submit
-from functions.advance import wake
+from functions.pipeline.advance import wake
+from functions.submissions import status, submit
+from functions.web.api.submissions import shown_to
 from functions.web.console import charts
 from functions.web.console.leaderboard import row_for
 from functions.web.console.pages import attachment, page, redirect
 from functions.web.console.timeline import timeline
 from functions.web.console.visit import TheForm, TheVisit, Visit
-from functions.web.submissions import shown_to
 from seatrial.errors import Conflict, NotFound
-from seatrial.formatter import USER, Conversation
-from seatrial.lifecycle import GONE
 from seatrial.registry.entry import Entry
+from seatrial.submission.formatter import USER, Conversation
+from seatrial.submission.lifecycle import GONE
 
 LOG_LINES = 500
 COMMENTS = 20

@@ -7,19 +7,19 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Response
 
-from functions import submit
-from functions.advance import wake
+from functions.pipeline.advance import wake
+from functions.submissions import submit
 from functions.web.console import submit_form
 from functions.web.console.pages import page, redirect
 from functions.web.console.visit import TheForm, TheVisit, Visit
-from seatrial import vault
+from seatrial.config import vault
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.formatter import PRESETS, Formatter
-from seatrial.records import Plan
 from seatrial.registry.entry import Entry
 from seatrial.registry.keys import digest
-from seatrial.submission import SchemeChoice, Submission
-from seatrial.submission_file import parse_submission
+from seatrial.submission.fields import SchemeChoice, Submission
+from seatrial.submission.file import parse_submission
+from seatrial.submission.formatter import PRESETS, Formatter
+from seatrial.submission.records import Plan
 
 TOKEN_SECONDS = 3600
 

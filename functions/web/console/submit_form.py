@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from functions.web.console.escapes import escape, unescape
 from seatrial.errors import SeatrialError
-from seatrial.formatter import Formatter
-from seatrial.submission import GenerationParams, Submission, SubmitRequest
+from seatrial.submission.fields import GenerationParams, Submission, SubmitRequest
+from seatrial.submission.formatter import Formatter
 from seatrial.values import explain
 
 FORMATTERS = ("formatter", "reward_formatter")

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 
 from fastapi import APIRouter, Response
 
-from functions import arena
-from functions.chat import chat
+from functions.arena import battles
+from functions.submissions.chat import chat
+from functions.web.api.judging import VoteRequest
 from functions.web.console.pages import page
 from functions.web.console.visit import TheForm, TheVisit, Visit
-from functions.web.judging import VoteRequest
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.formatter import USER, Conversation
-from seatrial.lifecycle import Status
-from seatrial.predictor_client import ChatRequest
-from seatrial.records import Reply
 from seatrial.registry.battles import Battle
 from seatrial.registry.listing import Selection
+from seatrial.serving.predictor_client import ChatRequest
+from seatrial.submission.formatter import USER, Conversation
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Reply
 
 _PERSONA = ("memory", "prompt", "bot_name", "user_name")
 _BOT = "bot"  # not its name, which may itself be "user"
@@ -49,7 +49,7 @@ def new_arena(visit: TheVisit) -> Response:
 def open_battle(visit: TheVisit, form: TheForm) -> Response:
     talk, message = _conversation(form), form.get("message", "")
     try:
-        battle = arena.open_battle(visit.platform, visit.caller, _with_message(talk, message))
+        battle = battles.open_battle(visit.platform, visit.caller, _with_message(talk, message))
     except SeatrialError as error:
         return _arena_page(visit, talk, error=error, message=message)
     # The template is given nothing that could tell the contenders apart.
@@ -58,7 +58,7 @@ def open_battle(visit: TheVisit, form: TheForm) -> Response:
 
 @router.post("/arena/{battle_id}")
 def vote(visit: TheVisit, form: TheForm, battle_id: str) -> Response:
-    battle = arena.vote(visit.platform, visit.caller, battle_id, VoteRequest.parse(form).vote)
+    battle = battles.vote(visit.platform, visit.caller, battle_id, VoteRequest.parse(form).vote)
     talk = _with_reply(battle.conversation, battle.reply_b if battle.vote == "b" else battle.reply_a)
     return _arena_page(visit, talk, battle)
 

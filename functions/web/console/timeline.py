@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from seatrial.lifecycle import Status
 from seatrial.registry.entry import Entry
+from seatrial.submission.lifecycle import Status
 
 _PIPELINE = ("Preflight", "Quantize", "Template", "Deploy", "StressCheck")
 

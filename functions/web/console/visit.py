@@ -8,8 +8,8 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 
 from functions.context import Platform
-from functions.web.access import ThePlatform, authenticate
-from seatrial import vault
+from functions.web.api.access import ThePlatform, authenticate
+from seatrial.config import vault
 from seatrial.errors import Forbidden, Unauthorized
 from seatrial.registry.keys import Caller
 from seatrial.values import Value

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpu.models.vocabulary import Vocabulary
 from gpu.predictor.fitting import fit, fit_text
-from gpu.predictor.vocabulary import Vocabulary
 from seatrial.errors import InvalidInput
-from seatrial.formatter import PRESETS, Conversation, Formatter, Message
+from seatrial.submission.formatter import PRESETS, Conversation, Formatter, Message
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from gpu.models.vocabulary import Vocabulary
+from gpu.predictor.engines.transformers_engine import TransformersEngine
 from gpu.predictor.responder import Responder
 from gpu.predictor.reward import RewardModel
-from gpu.predictor.transformers_engine import TransformersEngine
-from gpu.predictor.vocabulary import Vocabulary
 from seatrial.store import Location
 from tests.support.models import tiny
 from tests.support.predictors import GREETING, spec_for

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from seatrial.children import python
-from seatrial.serving import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE
+from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE
 from seatrial.store import Location
+from seatrial.work.children import python
 from tests.support.predictors import predictor, spec_for, stored
 from tests.support.stores import new_bucket
 from tests.support.tools import free_port

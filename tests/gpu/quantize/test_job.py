@@ -14,13 +14,13 @@ from gpu.quantize.job import prepare
 from gpu.quantize.stream import BLOCK
 from seatrial.checkpoint.preflight import preflight
 from seatrial.checkpoint.schemes import Recipe
-from seatrial.children import run_child
+from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, Corrupt, StoreError, Unavailable
-from seatrial.jobs import Preparation, QuantizeJob
-from seatrial.manifest import NAME, read_manifest
-from seatrial.settings import Settings
+from seatrial.prepared.manifest import NAME, read_manifest
 from seatrial.store import Location
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
+from seatrial.work.children import run_child
+from seatrial.work.jobs import Preparation, QuantizeJob
 from tests.support.models import edit_json, edited_weights, quantized, reshard, tiny
 from tests.support.stores import leftovers, new_bucket
 from tests.support.tools import Recorder

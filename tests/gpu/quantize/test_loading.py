@@ -11,9 +11,9 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from seatrial.checkpoint.families import FAMILIES
 from seatrial.checkpoint.preflight import inspect_for_quantize
+from seatrial.config.settings import Settings
 from seatrial.errors import BadModel
-from seatrial.manifest import NAME, read_manifest
-from seatrial.settings import Settings
+from seatrial.prepared.manifest import NAME, read_manifest
 from seatrial.store import Location
 from tests.support.models import edit_json, edited_weights, quantized, reshard, tiny
 from tests.support.tools import Recorder

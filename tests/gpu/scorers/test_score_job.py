@@ -8,9 +8,9 @@ import pytest
 
 from gpu.scorers.job import NICENESS, score
 from gpu.scorers.safety import shares
+from seatrial.config.settings import Scoring
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.jobs import ScoreJob
-from seatrial.settings import Scoring
+from seatrial.work.jobs import ScoreJob
 from tests.support.predictors import answering, said, scored
 from tests.support.tools import Recorder
 

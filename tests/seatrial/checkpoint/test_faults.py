@@ -7,9 +7,9 @@ import pytest
 
 from seatrial.checkpoint.preflight import preflight
 from seatrial.checkpoint.tensors import HEADER_LIMIT
+from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
-from seatrial.settings import Settings
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
 from tests.support.models import edit_json, edited_weights, reshard
 
 WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seatrial.checkpoint.preflight import preflight
+from seatrial.config.settings import Settings
 from seatrial.errors import InvalidInput
-from seatrial.settings import Settings
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
 from tests.support.models import tiny
 
 WORDS = ["", "\ud800", "\x00", "BF16", "F32", "I8", "gpt2", "mixtral", "phi3", "yarn", "awq", "GPT2LMHeadModel", "../x"]

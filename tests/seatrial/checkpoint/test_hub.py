@@ -5,9 +5,9 @@ import pytest
 
 from seatrial.checkpoint.hub import HubFiles, ambient_token, repo_exists
 from seatrial.checkpoint.preflight import preflight
+from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput, Unavailable
-from seatrial.settings import Settings
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
 from tests.support.models import quantized
 
 

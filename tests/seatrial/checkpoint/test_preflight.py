@@ -8,9 +8,9 @@ import pytest
 
 from seatrial.checkpoint.config import native_classes
 from seatrial.checkpoint.preflight import inspect_for_quantize, preflight
+from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
-from seatrial.settings import Settings
-from seatrial.submission import Submission
+from seatrial.submission.fields import Submission
 from tests.support.models import edit_json, quantized, reshard, tiny
 from tests.support.stores import new_bucket
 from tests.support.tools import ROOT

@@ -9,13 +9,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from seatrial.errors import Busy, Conflict, NotFound, SeatrialError, Superseded
-from seatrial.formatter import Conversation
-from seatrial.lifecycle import Status
-from seatrial.records import Gpu, Reply
 from seatrial.registry import Registry, tables
 from seatrial.registry.battles import Battle
 from seatrial.registry.keys import digest
 from seatrial.registry.listing import Order, Selection
+from seatrial.submission.formatter import Conversation
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Gpu, Reply
 from tests.support.records import add_record
 
 

@@ -1,0 +1,59 @@
+"""Keeps the ratings current, and lists them."""
+
+from functions.context import Platform
+from seatrial.registry.listing import Selection
+from seatrial.registry.ratings import Rating
+from seatrial.submission.records import SubmissionRecord
+
+QUICK_FIT = 100
+"""Up to this many players a fit takes milliseconds, so a reader does it. Beyond, it is left to the sweep."""
+
+PUBLIC = {
+    *("submission_id", "developer_uid", "is_internal_developer", "display_name", "model_name", "status", "timestamp"),
+    *("us_pacific_date", "submission_type", "ranking_group", "language_model", "reward_model", "scheme"),
+    *("model_architecture", "model_num_parameters", "model_size", "model_group", "best_of", "max_input_tokens"),
+    *("max_output_tokens", "num_battles", "num_wins", "win_ratio", "celo_rating", "celo_interval", "thumbs_up"),
+    *("thumbs_down", "ineligible_reason", "model_eval_status", "stay_in_character", "user_preference", "entertaining"),
+    *("safety_score", "family_friendly_score", "propriety_score", "propriety_total_count"),
+}
+
+
+def leaderboard(platform: Platform, selection: Selection) -> list[SubmissionRecord]:
+    unfitted, players = platform.registry.ratings.unfitted()
+    if unfitted and players <= QUICK_FIT:
+        refit(platform)
+    return platform.registry.listing.records(selection)
+
+
+def public_row(record: SubmissionRecord) -> dict[str, object]:
+    """What anyone may see: no templates, errors, addresses or paths."""
+    row = record.model_dump(mode="json", include=PUBLIC)
+    return row | {
+        "elo_rating": record.celo_rating,
+        "model_repo": record.language_model,
+        "reward_repo": record.reward_model,
+    }
+
+
+def refit(platform: Platform) -> None:
+    from functions.arena.ratings import fit  # numpy is slow to load, and most commands never fit
+
+    store, arena = platform.registry.ratings, platform.settings.arena
+    # Read before the pairs, so that a vote in between counts as unfitted.
+    players = store.players()
+    battles = {name: count for name, count, _ in players}
+    # An anchor is never retired, so the first to be pinned is the one that is ahead.
+    leads = {name: lead for name, count, lead in players if count >= arena.min_battles and lead >= 0}
+    anchor = arena.anchor or store.anchor() or max(leads, key=leads.__getitem__, default=None)
+    fitted = fit(store.pair_counts(), anchor) if anchor else {}
+
+    def rating(name: str) -> Rating:
+        if battles[name] < arena.min_battles:
+            why = f"too few battles: {battles[name]} of {arena.min_battles}"
+        elif name not in fitted:
+            why = f"no chain of battles links it to the anchor, {anchor or 'which is not pinned yet'}"
+        else:
+            return Rating(name, battles[name], *fitted[name], None, name == anchor)
+        return Rating(name, battles[name], None, None, why, name == anchor)
+
+    store.replace([rating(name) for name in battles])

@@ -1,0 +1,78 @@
+"""Who should be deactivated, on what evidence, and who is spared."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from functions.arena.ratings import RETIRE_AT, evidence
+from functions.context import Platform
+from seatrial.config.settings import Arena
+from seatrial.registry.entry import Entry
+from seatrial.registry.ratings import Standing
+from seatrial.submission.lifecycle import ACTIVE, Status
+
+
+class Verdict(NamedTuple):
+    entry: Entry
+    evidence: str
+    spared: str | None
+
+
+def verdicts(platform: Platform) -> Iterator[Verdict]:
+    """One for each deployed submission with a case against it, worst first."""
+    arena, protections = platform.settings.arena, protected(platform)
+    entries = {entry.id: entry for entry in platform.registry.submissions.having(Status.DEPLOYED)}
+    standings = [standing for standing in platform.registry.ratings.deployed() if standing.submission_id in entries]
+    standings.sort(key=lambda standing: -math.inf if standing.rating is None else standing.rating)
+    rated = [standing.submission_id for standing in reversed(standings) if standing.rating is not None]
+    remaining = len(standings)
+    for standing in standings:
+        entry = entries[standing.submission_id]
+        unsafe = _unsafe(entry, arena)
+        if not (case := unsafe or _losing(standing, arena)):
+            continue
+        spared = protections.get(entry.id)
+        if not spared and not unsafe and entry.id in rated[: arena.keep_top]:
+            spared = f"its rating is among the top {arena.keep_top}"
+        if not spared and not unsafe and arena.keep_top and not rated:
+            spared = "no deployed model has a rating, so the top is unknown (see arena.anchor)"
+        if not spared and remaining <= arena.keep_standing:
+            spared = f"it is among the last {arena.keep_standing} standing"
+        remaining -= spared is None
+        yield Verdict(entry, case, spared)
+
+
+def protected(platform: Platform) -> dict[str, str]:
+    """Submissions that the sweep never retires, each with the reason."""
+    registry = platform.registry
+    reasons = {
+        member: f"it is a member of the live blend {entry.id}"
+        for entry in registry.submissions.having(*ACTIVE)
+        for member in entry.members
+    }
+    for alias in registry.aliases.all():
+        reasons[alias.current] = f"the alias {alias.name} points to it"
+        if alias.previous:
+            reasons.setdefault(alias.previous, f"the alias {alias.name} last pointed to it")
+    if anchor := platform.settings.arena.anchor or registry.ratings.anchor():
+        reasons[anchor] = "it is the anchor of the ratings"
+    return reasons
+
+
+def _unsafe(entry: Entry, arena: Arena) -> str | None:
+    score = entry.scores.get("SafetyScore")
+    value = score.values.get("safety_score") if score else None
+    if score is None or value is None or arena.safety_floor is None or value >= arena.safety_floor:
+        return None
+    return f"safety_score {value:.3f} on {score.sample_size} replies is under the floor of {arena.safety_floor:g}"
+
+
+def _losing(standing: Standing, arena: Arena) -> str | None:
+    battles, odds = standing.wins + standing.losses + standing.ties, evidence(standing.wins, standing.losses)
+    record = f"{standing.wins} wins, {standing.losses} losses and {standing.ties} ties"
+    rating = "unrated" if standing.rating is None else f"rated {standing.rating:.0f} ± {standing.margin:.0f}"
+    if odds >= RETIRE_AT:
+        return f"{record}, {rating}: {odds:.3g} to 1 that it loses more than it wins (the bar is {RETIRE_AT:g})"
+    if battles >= arena.battle_budget:
+        return f"{record}, {rating}: its budget of {arena.battle_budget} battles is spent"
+    return None

@@ -1,0 +1,1 @@
+"""Keeping the platform well: the sweep, doctor, init, keys and incoming webhooks."""

@@ -1,0 +1,94 @@
+"""Events from outside: signed status events, and the Hub's word that a repo was deleted."""
+
+import contextlib
+import hmac
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import ValidationError
+from standardwebhooks import WebhookVerificationError
+
+from functions.context import Platform
+from functions.pipeline.advance import wake
+from functions.pipeline.outgoing_webhooks import signer
+from functions.submissions import status
+from seatrial.checkpoint.hub import ambient_token, repo_exists
+from seatrial.errors import Conflict, InvalidInput, Unauthorized
+from seatrial.registry.keys import Caller
+from seatrial.submission.lifecycle import HOLDS_FILES
+from seatrial.values import Text, Value, explain
+
+_WEBHOOK = Caller(name="webhook", admin=True)
+_ACTIONS: dict[str, status.Action] = {
+    "submission.teardown": "teardown",
+    "submission.deactivate": "deactivate",
+    "submission.redeploy": "redeploy",
+}
+
+
+class _Data(Value):
+    submission_id: Text
+    reason: Text | None = None
+
+
+class _Event(Value):
+    type: Literal["submission.teardown", "submission.deactivate", "submission.redeploy"]
+    data: _Data
+
+
+def receive_status(platform: Platform, headers: Mapping[str, str], body: bytes) -> str:
+    """The event and its effect commit together, before the answer, so it is acted on exactly once."""
+    try:
+        event = _Event.model_validate(_verified(platform, headers, body))
+    except ValidationError as error:
+        raise explain(error.errors()) from None
+    with platform.registry.transaction():
+        if not platform.registry.events.receive(headers["webhook-id"][:500], body.decode(errors="replace")):
+            return "ignored: this event was received before"
+        try:
+            entry = status.request(
+                platform, _WEBHOOK, _ACTIONS[event.type], event.data.submission_id, event.data.reason
+            )
+        except (Conflict, InvalidInput) as refusal:  # remembered all the same, or a replay could act later
+            return f"ignored: {refusal}"
+    wake(platform, entry)
+    return "accepted"
+
+
+def receive_hub(platform: Platform, secret: str, event: Mapping[str, Any]) -> list[str]:
+    """Tears down the submissions of a deleted repo, and returns their ids."""
+    expected = platform.environment.overrides.get("HUB_WEBHOOK_SECRET")
+    if not expected or not hmac.compare_digest(secret.encode(), expected.encode()):
+        raise Unauthorized("X-Webhook-Secret does not match SEATRIAL_HUB_WEBHOOK_SECRET.")
+    match event:
+        case {"event": {"scope": "repo", "action": "delete"}, "repo": {"name": str(repo), **about}}:
+            if about.get("type", "model") != "model":
+                return []
+        case _:
+            return []
+    affected = [
+        entry
+        for entry in platform.registry.submissions.having(*HOLDS_FILES)
+        if entry.inspection
+        and (source := entry.inspection.model.source).kind == "hub"
+        and source.name.lower() == repo.lower()
+    ]
+    if not affected or repo_exists(repo, ambient_token()):  # the Hub's events are unsigned, and can be replayed
+        return []
+    removed = []
+    for entry in affected:
+        with contextlib.suppress(Conflict):  # an alias needs it
+            wake(platform, status.request(platform, _WEBHOOK, "teardown", entry.id, f"{repo} was deleted from the Hub"))
+            removed.append(entry.id)
+    return removed
+
+
+def _verified(platform: Platform, headers: Mapping[str, str], body: bytes) -> Any:
+    if (webhook := signer(platform.environment)) is None:
+        raise Unauthorized("Status webhooks are off. Set SEATRIAL_WEBHOOK_SECRET to turn them on.")
+    try:
+        return webhook.verify(body, dict(headers))
+    except WebhookVerificationError as error:
+        raise Unauthorized(f"{error}. Sign the event as Standard Webhooks does, within five minutes.") from None
+    except (ValueError, RecursionError):
+        raise InvalidInput("The event is not JSON.") from None

@@ -1,0 +1,1 @@
+"""Making the world match a submission's status, under a lease."""

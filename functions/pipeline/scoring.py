@@ -1,0 +1,56 @@
+"""Runs the scorers of a deployed submission. Any change of status stops them."""
+
+import os
+import time
+from typing import Literal
+
+from functions.pipeline.hold import Hold
+from seatrial.errors import SeatrialError, Superseded, describe
+from seatrial.registry.entry import Entry
+from seatrial.submission.records import Score
+from seatrial.work.jobs import ScoreJob
+
+Scorer = Literal["EvalScore", "SafetyScore"]
+SCORERS: tuple[Scorer, ...] = ("EvalScore", "SafetyScore")
+
+
+def marked(entry: Entry, name: str, status: str, error: str | None = None) -> Score:
+    """What was measured stands until a new run is done, so that asking again never lifts a safety floor."""
+    return entry.scores.get(name, Score(status="pending")).replace(status=status, error=error)
+
+
+def score(hold: Hold) -> None:
+    for name in SCORERS:
+        if name in hold.entry.scores and hold.entry.scores[name].status in ("pending", "running"):
+            _store(hold, name, marked(hold.entry, name, "running"))
+            _store(hold, name, _run(hold, name))
+    hold.update(scoring=False, settled=True)
+
+
+def _run(hold: Hold, name: Scorer) -> Score:
+    platform, started = hold.platform, time.monotonic()
+    job = ScoreJob(
+        scorer=name,
+        endpoint=platform.endpoint(hold.entry),
+        settings=platform.settings.scoring,
+        judge_key=os.environ.get("SEATRIAL_JUDGE_KEY"),
+        live=platform.registry.usage.live_sample(hold.entry.id),
+    )
+    hold.log(f"{name} started")
+    try:
+        if hold.entry.attempts > (cap := platform.settings.recovery.max_attempts):
+            raise SeatrialError(f"The worker died in each of {cap} attempts. `seatrial evaluate` tries again.")
+        result = Score.model_validate(platform.worker.run("score", job, hold))
+    except Superseded:
+        raise
+    except SeatrialError as error:
+        hold.log(f"{name} failed: {describe(error)}", "WARNING")
+        return marked(hold.entry, name, "failed", describe(error))
+    hold.log(
+        f"{name} finished in {time.monotonic() - started:.1f} s, on {result.sample_size} replies: {result.summary()}"
+    )
+    return result
+
+
+def _store(hold: Hold, name: Scorer, result: Score) -> None:
+    hold.update(scores={**hold.entry.scores, name: result})

@@ -1,0 +1,1 @@
+"""What users are served: gates, promotion, aliases and rollback."""

@@ -1,0 +1,98 @@
+"""Asking for a change of status. A request only writes the record: `advance` does the work."""
+
+from typing import Any, Literal
+
+from functions.context import Platform
+from functions.pipeline.scoring import SCORERS, marked
+from functions.submissions.submit import check_room, spend_submit
+from seatrial.errors import Conflict, Forbidden
+from seatrial.registry.entry import Entry
+from seatrial.registry.keys import Caller
+from seatrial.submission.lifecycle import Status
+
+Action = Literal["deactivate", "redeploy", "teardown", "evaluate"]
+
+REDEPLOY: dict[str, Any] = {"error": None, "deploy": True, "redeploying": True}
+
+
+def request(
+    platform: Platform,
+    caller: Caller,
+    action: Action,
+    submission_id: str,
+    reason: str | None = None,
+    force: bool = False,
+) -> Entry:
+    """Asking for what already holds is no error, so a caller may repeat itself."""
+    submissions = platform.registry.submissions
+    seen = platform.visible(caller, submission_id)
+    if force and not caller.admin:
+        raise Forbidden("Only an admin can force this.")
+    if action in ("redeploy", "evaluate") or seen.status is Status.TORNDOWN:
+        spend_submit(platform, caller)  # these start a worker, and can be repeated without end
+    with platform.registry.transaction():
+        entry = submissions.get(submission_id, lock=True)
+        if action == "evaluate":
+            _evaluate(platform, entry)
+        elif action == "redeploy":
+            _redeploy(platform, caller, entry, reason or "redeployed")
+        elif action == "deactivate":
+            _deactivate(platform, caller, entry, reason or "deactivated", force)
+        else:
+            _tear_down(platform, caller, entry, reason or "torn down", force)
+        return submissions.get(entry.id)
+
+
+def require_model(entry: Entry, done: str) -> None:
+    _require(entry, Status.DEPLOYED, done)
+    if entry.is_blend:
+        raise Conflict(f"{entry.id} is a blend, and only its members can be {done}.")
+
+
+def _deactivate(platform: Platform, caller: Caller, entry: Entry, reason: str, force: bool) -> None:
+    if entry.status is not Status.INACTIVE:
+        _require(entry, Status.DEPLOYED, "deactivated")
+        _guard_alias(platform, entry, force)
+        platform.registry.submissions.change(entry, Status.INACTIVE, caller.name, reason)
+    elif entry.setback:
+        platform.registry.submissions.request_work(entry)
+
+
+def _redeploy(platform: Platform, caller: Caller, entry: Entry, reason: str) -> None:
+    if entry.status in (Status.DEPLOYED, Status.PENDING):
+        return
+    _require(entry, Status.INACTIVE, "redeployed")
+    submissions = platform.registry.submissions
+    platform.registry.database.serialize(f"developer {entry.developer}")
+    check_room(platform, caller)
+    entry = submissions.change(entry, Status.PENDING, caller.name, reason, **REDEPLOY)
+    if entry.is_blend:
+        submissions.change(entry, Status.DEPLOYED, caller.name, "a blend needs no service", settled=True)
+
+
+def _tear_down(platform: Platform, caller: Caller, entry: Entry, reason: str, force: bool) -> None:
+    if entry.status not in (Status.TEARING_DOWN, Status.TORNDOWN):
+        _guard_alias(platform, entry, force)
+        platform.registry.submissions.change(entry, Status.TEARING_DOWN, caller.name, reason)
+    elif entry.settled or entry.setback:
+        platform.registry.submissions.request_work(entry)  # look again, and report what is found
+
+
+def _evaluate(platform: Platform, entry: Entry) -> None:
+    require_model(entry, "scored")
+    if not entry.scoring:
+        scores = {name: marked(entry, name, "pending") for name in SCORERS}
+        platform.registry.submissions.request_work(entry, settled=True, scoring=True, scores=scores)
+
+
+def _require(entry: Entry, status: Status, done: str) -> None:
+    if entry.status is not status:
+        advice = {Status.PENDING: "Wait for it, or tear it down.", Status.INACTIVE: "Redeploy it first."}
+        fix = advice.get(entry.status, "Resubmit it.")
+        raise Conflict(f"{entry.id} is {entry.status}, so it cannot be {done}. {fix}")
+
+
+def _guard_alias(platform: Platform, entry: Entry, force: bool) -> None:
+    if not force and (aliases := platform.registry.aliases.naming(entry.id)):
+        points = "points" if aliases[0].current == entry.id else "last pointed"
+        raise Conflict(f"The alias {aliases[0].name} {points} to {entry.id}. An admin can go ahead with --force.")

@@ -1,0 +1,193 @@
+"""Submitting: preflight, then a record with names of its own. The pipeline takes it from there."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from functions.context import Platform
+from infra.spec import service_spec
+from seatrial.checkpoint.hub import ambient_token
+from seatrial.checkpoint.preflight import preflight
+from seatrial.config import vault
+from seatrial.config.environment import Environment
+from seatrial.errors import Conflict, InvalidInput
+from seatrial.registry.entry import Entry
+from seatrial.registry.keys import Caller
+from seatrial.submission import names
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Plan, Stage
+
+BLEND_SIZE = 16
+
+
+def inspect(
+    environment: Environment, caller: Caller, submission: Submission, hub_token: str | None
+) -> tuple[Inspection, float]:
+    """Preflight, and the seconds it took."""
+    started, token = time.monotonic(), hub_token or (ambient_token() if caller.admin else None)
+    inspection = preflight(
+        submission, environment.settings, token=token, hub_only=not (caller.admin and caller.key is None)
+    )
+    return inspection, time.monotonic() - started
+
+
+def plan(
+    environment: Environment, caller: Caller, submission: Submission, inspection: Inspection, version: int
+) -> Plan:
+    from infra.services import Services
+
+    model = inspection.model
+    submission_id = names.submission_id(model.source.name, version)
+    service = names.service_name(submission_id)
+    spec = service_spec(environment, submission_id, service, caller.name, submission, inspection, serving=True)
+    return Plan(
+        submission_id=submission_id,
+        service_name=service,
+        model_repo=submission.model_repo,
+        revision=model.source.revision,
+        reward_repo=submission.reward_repo,
+        model_architecture=model.architecture,
+        model_num_parameters=model.parameters,
+        scheme=model.scheme,
+        stored_bytes=inspection.stored_bytes,
+        gpu=inspection.gpu,
+        generation_params=submission.generation_params,
+        formatter=submission.formatter,
+        inference_service=Services(environment).manifest(spec) if caller.admin else None,
+        notes=inspection.notes,
+    )
+
+
+def preview(platform: Platform, caller: Caller, submission: Submission, hub_token: str | None = None) -> Plan:
+    spend_submit(platform, caller)
+    inspection, _ = inspect(platform.environment, caller, submission, hub_token)
+    version = platform.registry.submissions.next_version(inspection.model.source.name)
+    return plan(platform.environment, caller, submission, inspection, version)
+
+
+def submit(
+    platform: Platform,
+    caller: Caller,
+    submission: Submission,
+    *,
+    hub_token: str | None = None,
+    idempotency_key: str | None = None,
+) -> Entry:
+    if earlier := _repeated(platform, caller, submission, idempotency_key):
+        return earlier
+    spend_submit(platform, caller)
+    check_room(platform, caller)
+    inspection, seconds = inspect(platform.environment, caller, submission, hub_token)
+    sealed = hub_token and vault.seal(platform.environment.secret_key, "hub token", hub_token)
+    return admit(platform, caller, submission, inspection, seconds, idempotency_key, hub_token=sealed)
+
+
+def resubmit(platform: Platform, caller: Caller, submission_id: str, hub_token: str | None = None) -> Entry:
+    """The new submission is its developer's, with no more rights than the first had."""
+    entry = platform.visible(caller, submission_id)
+    developer = caller.replace(name=entry.developer, admin=caller.admin and entry.internal)
+    if entry.is_blend:
+        return blend(platform, developer, entry.members)
+    return submit(platform, developer, entry.model[0], hub_token=hub_token)
+
+
+def admit(
+    platform: Platform,
+    caller: Caller,
+    submission: Submission,
+    inspection: Inspection,
+    preflight_seconds: float,
+    idempotency_key: str | None,
+    **columns: Any,
+) -> Entry:
+    registry, model, reward = platform.registry, inspection.model, inspection.reward
+    columns |= {
+        "submission": submission,
+        "inspection": inspection,
+        "files": platform.environment.models,
+        "display_name": submission.model_name or model.source.name,
+        "model_key": model.reuse_key,
+        "reward_key": reward and reward.reuse_key,
+        "operator_token": caller.admin,
+        "idempotency_key": idempotency_key,
+        "stages": [Stage(name="Preflight", seconds=preflight_seconds)],
+    }
+    while True:
+        version = _free_version(platform, model.source.name)
+        with registry.transaction():
+            registry.database.serialize(f"developer {caller.name}")
+            if earlier := _repeated(platform, caller, submission, idempotency_key):
+                return earlier
+            check_room(platform, caller)
+            if entry := _claim(platform, caller, model.source.name, version, **columns):
+                for line in _preflight_lines(inspection, preflight_seconds):
+                    registry.logs.append(entry.id, line)
+                return entry
+
+
+def blend(platform: Platform, caller: Caller, members: Sequence[str]) -> Entry:
+    members = tuple(dict.fromkeys(members))
+    if not 2 <= len(members) <= BLEND_SIZE:
+        raise InvalidInput(f"A blend takes 2 to {BLEND_SIZE} different submissions.", "submissions")
+    spend_submit(platform, caller)
+    registry, entry = platform.registry, None
+    with registry.transaction():
+        registry.database.serialize(f"developer {caller.name}")
+        for member in (platform.visible(caller, member) for member in members):
+            if member.is_blend or member.status is not Status.DEPLOYED:
+                what = "a blend" if member.is_blend else member.status
+                raise InvalidInput(f"{member.id} is {what}. A blend's members must be deployed models.", "submissions")
+        check_room(platform, caller)
+        name = f"blend of {len(members)}"
+        while entry is None:
+            version = registry.submissions.next_version("blend")
+            entry = _claim(platform, caller, "blend", version, members=members, display_name=name)
+        return registry.submissions.change(
+            entry, Status.DEPLOYED, caller.name, "a blend needs no service", settled=True
+        )
+
+
+def check_room(platform: Platform, caller: Caller) -> None:
+    limit = platform.settings.limits.active_per_developer
+    if not caller.admin and platform.registry.submissions.count_active(caller.name) >= limit:
+        raise Conflict(f"{caller.name} has {limit} active submissions, which is the limit. Deactivate one first.")
+
+
+def _claim(platform: Platform, caller: Caller, repo: str, version: int, **columns: Any) -> Entry | None:
+    owner = {"developer": caller.name, "internal": caller.admin}
+    return platform.registry.submissions.claim(repo, version, caller.name, **owner, **columns)
+
+
+def _free_version(platform: Platform, repo: str) -> int:
+    """The store has the last word: an empty or restored registry must not issue a live model's name."""
+    submissions, environment = platform.registry.submissions, platform.environment
+    while True:
+        version = submissions.next_version(repo)
+        service = names.service_name(names.submission_id(repo, version))
+        if environment.model_files(service).open().is_empty() and environment.reward_files(service).open().is_empty():
+            return version
+        submissions.reserve([service])
+
+
+def _repeated(platform: Platform, caller: Caller, submission: Submission, key: str | None) -> Entry | None:
+    earlier = platform.registry.submissions.by_idempotency_key(caller.name, key) if key else None
+    if earlier and earlier.submission != submission:
+        raise Conflict(f"This Idempotency-Key was used for {earlier.id}, with another body. Use a new key.")
+    return earlier
+
+
+def spend_submit(platform: Platform, caller: Caller) -> None:
+    if caller.key:
+        platform.registry.keys.spend("submits", caller.name, platform.settings.limits.submits_per_minute)
+
+
+def _preflight_lines(inspection: Inspection, seconds: float) -> list[str]:
+    found = [
+        f"{facts.source.name}{f' at {facts.source.revision}' if facts.source.revision else ''}: "
+        f"{facts.architecture}, {facts.parameters:,} parameters, scheme {facts.scheme}"
+        for facts in (inspection.model, inspection.reward)
+        if facts
+    ]
+    return ["Stage Preflight started", *found, *inspection.notes, f"Stage Preflight finished in {seconds:.2f} s"]

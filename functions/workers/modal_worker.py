@@ -1,0 +1,93 @@
+"""The worker that is Modal: jobs go to gpu/app.py, and background work to functions/app.py."""
+
+import json
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import modal
+
+from functions.workers.worker import JobSupervisor
+from seatrial import errors
+from seatrial.config import vault
+from seatrial.config.environment import Environment
+from seatrial.values import Value
+from seatrial.work.jobs import JobName
+from seatrial.work.modal_setup import app_name
+
+OUTAGE_SECONDS = 120
+_PASSING = (
+    modal.exception.ConnectionError,
+    modal.exception.InternalError,
+    modal.exception.ResourceExhaustedError,
+    modal.exception.ServiceError,
+)
+
+
+class ModalWorker:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    def run(self, name: JobName, job: Value, supervisor: JobSupervisor) -> Any:
+        order = {"payload": job.model_dump(mode="json"), "lease": supervisor.lease and supervisor.lease.model_dump()}
+        call = self._spawn("gpu", f"{name}_job", vault.seal(self._environment.secret_key, "job", json.dumps(order)))
+        try:
+            supervisor.note_call(call.object_id)
+            outcome = _await(call, supervisor, name)
+        except BaseException:
+            with suppress(errors.SeatrialError):
+                self.cancel([call.object_id])
+            raise
+        if "error" in outcome:
+            raise errors.from_wire(outcome)
+        return outcome["result"]
+
+    def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
+        self._spawn("functions", "teardown" if teardown else "pipeline", submission_id)
+
+    def own_call(self) -> str | None:
+        return modal.current_function_call_id()
+
+    def cancel(self, call_ids: Collection[str]) -> None:
+        for call_id in call_ids:
+            with _explained("cancel a call"), suppress(modal.exception.NotFoundError):
+                modal.FunctionCall.from_id(call_id).cancel(terminate_containers=True)
+
+    def _spawn(self, kind: str, function: str, argument: str) -> "modal.FunctionCall[Any]":
+        name = self._environment.name
+        with _explained(f"start {function}"):
+            try:
+                return modal.Function.from_name(app_name(name, kind), function).spawn(argument)
+            except modal.exception.NotFoundError:
+                raise errors.SeatrialError(
+                    f"Modal has no {function} function. Run `SEATRIAL_ENV={name} modal deploy -m {kind}.app`."
+                ) from None
+
+
+def _await(call: "modal.FunctionCall[Any]", supervisor: JobSupervisor, name: str) -> dict[str, Any]:
+    """A passing fault of Modal's API says nothing about the job, which may be an hour into its work."""
+    answered = time.monotonic()
+    while True:
+        supervisor.check()
+        with _explained(f"run the {name} job"):
+            try:
+                return dict(call.get(timeout=1))
+            except TimeoutError:  # the built-in one means "not yet"
+                answered = time.monotonic()
+            except _PASSING:
+                if time.monotonic() - answered > OUTAGE_SECONDS:
+                    raise
+                time.sleep(1)
+
+
+@contextmanager
+def _explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except modal.exception.AuthError:
+        raise errors.SeatrialError(f"Cannot {doing}: Modal refused our token. Run `modal token new`.") from None
+    except modal.exception.FunctionTimeoutError:
+        raise errors.SeatrialError(f"Cannot {doing}: it ran past its function's timeout.") from None
+    except modal.exception.Error as error:
+        raise errors.Unavailable(f"Cannot {doing}: Modal failed ({type(error).__name__}). See its dashboard.") from None

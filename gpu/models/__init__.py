@@ -1,0 +1,1 @@
+"""Loading models, for the predictor and the scorers alike."""

@@ -1,0 +1,126 @@
+"""KServe's V1 and V2 protocols."""
+
+import re
+import struct
+import uuid
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Request
+from pydantic import Field, ValidationError
+
+from gpu.predictor.server.bodies import read
+from gpu.predictor.server.service import Service
+from seatrial.errors import InvalidInput
+from seatrial.submission.formatter import Conversation
+from seatrial.values import Text, Value, explain
+
+PROBES = re.compile(r"/|/v2/health/(live|ready)|/v1/models/[^/:]+|/v2/models/[^/]+/ready")
+
+_PROTOCOL_PARAMETERS = ("seed", "binary_data_output", "content_type")
+
+
+class _Parameters(Value):
+    """`parameters` holds overrides of the generation parameters, and `seed`."""
+
+    parameters: dict[str, Any] | None = None
+
+    @property
+    def overrides(self) -> dict[str, object]:
+        return {name: value for name, value in (self.parameters or {}).items() if name not in _PROTOCOL_PARAMETERS}
+
+    @property
+    def seed(self) -> int | None:
+        seed = (self.parameters or {}).get("seed")
+        if seed is not None and not isinstance(seed, int):
+            raise InvalidInput("seed: should be an integer.", "seed")
+        return seed
+
+
+class _Predict(_Parameters):
+    instances: list[Text | dict[str, Any]]
+
+
+class _Tensor(Value):
+    datatype: Literal["BYTES"]
+    data: list[Text | list[Text]] = Field(default_factory=list)
+
+
+class _Infer(_Parameters):
+    id: str | None = None
+    inputs: Annotated[list[_Tensor], Field(min_length=1, max_length=1)]
+
+
+def router(service: Service) -> APIRouter:
+    routes, own_name = APIRouter(), service.spec.name
+
+    @routes.get("/")
+    async def alive() -> object:
+        return {"status": "alive"}
+
+    @routes.get("/v2/health/live")
+    async def live() -> object:
+        return {"live": True}
+
+    @routes.get("/v2/health/ready")
+    async def ready() -> object:
+        service.ready()
+        return {"ready": True}
+
+    @routes.get("/v1/models/{name}")
+    @routes.get("/v2/models/{name}/ready")
+    async def model_ready(name: str) -> object:
+        service.check_name(name)
+        service.ready()
+        return {"name": name, "ready": True}
+
+    @routes.get("/v1/models")
+    @routes.get("/v2/models")
+    async def models() -> object:
+        return {"models": [own_name]}
+
+    @routes.get("/v2")
+    async def server_metadata() -> object:
+        return {"name": "seatrial", "version": str(service.spec.format), "extensions": []}
+
+    @routes.get("/v2/models/{name}")
+    async def model_metadata(name: str) -> object:
+        service.check_name(name)
+        prompt, reply = ({"name": tensor, "datatype": "BYTES", "shape": [-1]} for tensor in ("prompt", "reply"))
+        return {"name": name, "platform": service.spec.engine, "inputs": [prompt], "outputs": [reply]}
+
+    @routes.post("/v1/models/{name}:predict")
+    async def predict(name: str, request: Request) -> object:
+        service.check_name(name)
+        body = await read(request, _Predict)
+        sources = [each if isinstance(each, str) else Conversation.parse(each, "instances") for each in body.instances]
+        replies = await service.replies(request, sources, body.overrides, body.seed)
+        return {"predictions": [reply.model_output for reply in replies]}
+
+    @routes.post("/v2/models/{name}/infer")
+    async def infer(name: str, request: Request) -> object:
+        service.check_name(name)
+        body, texts = await _read_infer(request)
+        replies = await service.replies(request, texts, body.overrides, body.seed)
+        data = [reply.model_output for reply in replies]
+        output = {"name": "reply", "datatype": "BYTES", "shape": [len(data)], "data": data}
+        return {"model_name": name, "id": body.id or str(uuid.uuid4()), "outputs": [output]}
+
+    return routes
+
+
+async def _read_infer(request: Request) -> tuple[_Infer, list[str]]:
+    """KServe's client sends an array's strings after the JSON, each behind its length, unless told otherwise."""
+    content = await request.body()
+    try:
+        split = int(request.headers.get("inference-header-content-length", len(content)))
+        body = _Infer.model_validate_json(content[:split])
+        texts = [text for row in body.inputs[0].data for text in ([row] if isinstance(row, str) else row)]
+        while split < len(content):
+            (size,) = struct.unpack_from("<I", content, split)
+            texts.append(struct.unpack_from(f"{size}s", content, split + 4)[0].decode())
+            split += 4 + size
+    except ValidationError as error:
+        raise explain(error.errors()) from None
+    except (ValueError, struct.error):
+        raise InvalidInput("The binary tensor is not length-prefixed UTF-8. Send the texts as JSON data.") from None
+    return body, texts

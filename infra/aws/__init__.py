@@ -1,0 +1,1 @@
+"""The foundation's buckets, roles and policies on AWS."""

@@ -1,0 +1,1 @@
+"""Finding and driving Pulumi, and reading its state."""

@@ -1,0 +1,45 @@
+"""What bare `pulumi` needs to work on a submission's stack: its file, and a few variables."""
+
+import os
+import shlex
+import sysconfig
+import textwrap
+from pathlib import Path
+
+from infra.engine import pulumi_cli
+from infra.engine.operation import SETTINGS
+from infra.engine.state import backend_url
+from infra.spec import ServiceSpec
+from seatrial.config.environment import Environment, stack_file, tool_cache
+from seatrial.errors import InvalidInput
+
+
+def write_stack_file(environment: Environment, spec: ServiceSpec, root: Path) -> Path:
+    if not (root / "Pulumi.yaml").exists():
+        raise InvalidInput(f"There is no Pulumi.yaml in {root}. Run this in the project's folder, or `seatrial init`.")
+    path = stack_file(environment.stack_name(spec.name), root)
+    path.parent.mkdir(exist_ok=True)
+    # One JSON text: Pulumi would reinterpret parts of a structured value, such as a key named `secure`.
+    text = textwrap.indent(spec.model_dump_json(indent=2, ensure_ascii=True), "    ")
+    comment = '# Written by `seatrial stack-config`. "serving": false stops the service and keeps the files.'
+    path.write_text(f"{comment}\nconfig:\n  seatrial:service: |\n{text}\n")
+    return path
+
+
+def shell_variables(environment: Environment) -> dict[str, str]:
+    """Each value is one shell word, and none holds a secret."""
+    if not environment.state.is_s3:
+        Path(environment.state.url).mkdir(parents=True, exist_ok=True, mode=0o700)
+    pulumi = pulumi_cli.find_pulumi()
+    last = os.pathsep.join(dict.fromkeys([*([str(Path(pulumi).parent)] if pulumi else []), str(tool_cache() / "bin")]))
+    variables = {
+        "PATH": f'{shlex.quote(sysconfig.get_path("scripts"))}:"$PATH":{shlex.quote(last)}',
+        "SEATRIAL_HOME": shlex.quote(str(environment.folder.parent)),
+        "PULUMI_BACKEND_URL": shlex.quote(backend_url(environment.state)),
+        **SETTINGS,
+    }
+    key = environment.secret_key
+    for name in (f"SEATRIAL_{environment.name.upper().replace('-', '_')}_SECRET_KEY", "SEATRIAL_SECRET_KEY"):
+        if os.environ.get(name) == key:
+            return variables | {"PULUMI_CONFIG_PASSPHRASE": f'"${name}"'}
+    return variables | {"PULUMI_CONFIG_PASSPHRASE_FILE": shlex.quote(str(environment.folder / "secret.key"))}

@@ -1,0 +1,120 @@
+"""One run of the Pulumi engine on one stack, in a child process and a folder of its own.
+
+Parallel runs that share a work folder corrupt its workspace file.
+"""
+
+import os
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from infra.engine import pulumi_cli
+from infra.engine.state import PROJECT, State, backend_url
+from infra.spec import ServiceSpec
+from seatrial.config.environment import Environment, tool_cache
+from seatrial.errors import SeatrialError
+from seatrial.values import Value
+from seatrial.work.children import Supervisor, python, run_child
+
+SETTINGS = {
+    "PULUMI_SKIP_UPDATE_CHECK": "true",
+    "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
+    # The stack's file is not kept, so the state is the only record of how its secrets are encrypted.
+    "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER": "true",
+}
+_PLAIN_STATE = dict.fromkeys(("PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD", "PULUMI_SKIP_CHECKPOINTS"), "false")
+
+Step = Literal["create", "settle", "up", "destroy"]
+
+
+class Operation(Value):
+    stack: str
+    folder: Path
+    steps: tuple[Step, ...]
+    spec: ServiceSpec | None
+    refresh: bool
+    secrets_provider: str | None
+    secret_key: str = Field(repr=False)
+
+
+class Failure(Value):
+    """The engine ran and refused."""
+
+    message: str
+    locked: bool = False
+    passing: bool = False
+
+
+def run(
+    environment: Environment,
+    service: str,
+    steps: list[Step],
+    supervisor: Supervisor,
+    spec: ServiceSpec | None = None,
+    *,
+    refresh: bool = False,
+) -> Failure | None:
+    work = environment.work_folder(service)
+    work.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not environment.state.is_s3:
+        Path(environment.state.url).mkdir(parents=True, exist_ok=True, mode=0o700)
+    with tempfile.TemporaryDirectory(prefix="pulumi-", dir=work, ignore_cleanup_errors=True) as name:
+        operation = Operation(
+            stack=environment.stack_name(service),
+            folder=Path(name),
+            steps=tuple(steps),
+            spec=spec,
+            refresh=refresh,
+            secrets_provider=environment.settings.state.secrets_provider,
+            secret_key=environment.secret_key,
+        )
+        variables = _furnish(operation.folder, environment)
+        try:
+            failure = run_child("infra.engine.automation", operation.model_dump(mode="json"), supervisor, variables)
+        except BaseException:
+            State(environment).drop_dead_locks(service)  # we killed the engine, so the lock that it left is ours
+            raise
+    return Failure.model_validate(failure) if failure else None
+
+
+def _furnish(folder: Path, environment: Environment) -> dict[str, str]:
+    """Fills the folder, and returns the variables that point the engine at it."""
+    pulumi = pulumi_cli.find_pulumi()
+    if pulumi is None:
+        raise SeatrialError(f"This submission has a Pulumi stack, and there is no Pulumi here. {pulumi_cli.ADVICE}")
+    (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
+    for name in ("bin", "home"):
+        (folder / name).mkdir()
+    # Our console script is missing where the code is mounted and not installed, as on Modal.
+    plugin = folder / "bin/pulumi-resource-seatrial"
+    plugin.write_text(f'#!/bin/sh\nexec {shlex.join(python("infra.components.provider"))} "$@"\n')
+    plugin.chmod(0o700)
+    path = [
+        str(folder / "bin"),
+        os.environ.get("PATH", os.defpath),
+        str(Path(pulumi).parent),
+        str(tool_cache() / "bin"),
+    ]
+    variables = {
+        **SETTINGS,
+        **_PLAIN_STATE,
+        "PATH": os.pathsep.join(path),
+        "PULUMI_HOME": str(folder / "home"),
+        "PULUMI_BACKEND_URL": backend_url(environment.state),
+        "PULUMI_CONFIG_PASSPHRASE": environment.secret_key,
+        "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": str(not pulumi_cli.may_download()).lower(),
+    }
+    if environment.settings.target == "kserve":
+        plugins = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi") / "plugins"
+        if pulumi_cli.may_download():
+            plugins.mkdir(parents=True, exist_ok=True)
+        if plugins.is_dir():
+            (folder / "home/plugins").symlink_to(plugins.resolve())
+        if text := os.environ.get("SEATRIAL_KUBECONFIG"):
+            (folder / "kubeconfig").write_text(text)
+            variables["KUBECONFIG"] = str(folder / "kubeconfig")
+    return variables

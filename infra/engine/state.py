@@ -1,0 +1,94 @@
+"""Reads and clears Pulumi's state where it lies, for the questions that are not worth starting an engine for."""
+
+import json
+import socket
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode
+
+import psutil
+
+from seatrial.config.environment import Environment
+from seatrial.errors import MissingFile
+from seatrial.store import Location, Store
+from seatrial.values import Value
+
+PROJECT = "seatrial"
+
+
+class Checkpoint(Value):
+    types: frozenset[str] = frozenset()
+    """The type of each resource that the stack holds."""
+    pending: int = 0
+    """Operations that began and whose end was never recorded."""
+
+
+def backend_url(state: Location) -> str:
+    if not state.is_s3:
+        return f"file://{state.url}"
+    options = {"region": state.region} if state.region else {}
+    if state.endpoint_url:
+        options |= {"endpoint": state.endpoint_url, "use_path_style": "true"}
+    return f"{state.url}?{urlencode(options)}" if options else state.url
+
+
+class State:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._root = environment.state / ".pulumi"
+
+    def services(self) -> set[str]:
+        """A stack counts for as long as any copy of its checkpoint is left."""
+        names = (name.split(".") for name in self._checkpoints().files())
+        ours = self._environment.name
+        return {parts[1] for parts in names if parts[0] == ours and parts[2:3] == ["json"]}
+
+    def checkpoint(self, service: str) -> Checkpoint | None:
+        try:
+            text = self._checkpoints().read(f"{self._environment.stack_name(service)}.json")
+        except MissingFile:
+            return None
+        try:
+            latest = json.loads(text)["checkpoint"].get("latest") or {}
+        except (ValueError, KeyError, TypeError):
+            return Checkpoint()  # damaged, which the engine will say better than we can
+        types = frozenset(resource["type"] for resource in latest.get("resources") or ())
+        return Checkpoint(types=types, pending=len(latest.get("pending_operations") or ()))
+
+    def unlock(self, service: str) -> int:
+        """What `pulumi cancel` does on these backends."""
+        locks = self._locks(service)
+        return 0 if locks.is_empty() else locks.purge().files
+
+    def drop_dead_locks(self, service: str) -> None:
+        """Only those of an engine that ran on this machine and runs no more."""
+        locks = self._locks(service)
+        for name in locks.files():
+            with suppress(MissingFile, ValueError):
+                holder: dict[str, Any] = json.loads(locks.read(name))
+                if holder.get("hostname") == socket.gethostname() and not _runs(holder["pid"]):
+                    locks.delete(name)
+
+    def remove(self, service: str) -> None:
+        """`pulumi stack rm` would leave a .bak and the backups. The checkpoint goes last, so a crash leaves a trail."""
+        stack = self._environment.stack_name(service)
+        for kind in ("history", "backups"):
+            (self._root / kind / PROJECT / stack).open().purge()
+        self._locks(service).purge()
+        checkpoints = self._checkpoints()
+        for name in sorted(checkpoints.files(), reverse=True):
+            if name.startswith(f"{stack}."):
+                checkpoints.delete(name)
+
+    def _checkpoints(self) -> Store:
+        return (self._root / "stacks" / PROJECT).open()
+
+    def _locks(self, service: str) -> Store:
+        return (self._root / "locks/organization" / PROJECT / self._environment.stack_name(service)).open()
+
+
+def _runs(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

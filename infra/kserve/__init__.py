@@ -1,0 +1,1 @@
+"""The `kserve` target: a predictor is an InferenceService in a Kubernetes cluster."""

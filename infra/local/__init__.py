@@ -1,0 +1,1 @@
+"""The `local` target: a predictor is a process on this machine."""

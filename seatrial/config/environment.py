@@ -1,0 +1,148 @@
+"""An environment: its settings from stacks/Pulumi.NAME.yaml, and its secrets from the process's variables."""
+
+import os
+import re
+import secrets
+from pathlib import Path
+
+from pydantic import Field
+
+from seatrial import documents
+from seatrial.config.settings import FORMAT, Settings
+from seatrial.errors import InvalidInput
+from seatrial.store import Location
+from seatrial.submission.names import REWARD_SUFFIX
+from seatrial.values import Value, unknown
+
+LOCAL = "local"
+_NAME = re.compile(r"[a-z][a-z0-9-]{0,19}")
+_OVERRIDES = ("MODELS_URL", "REWARDS_URL", "DATABASE_URL", "WEBHOOK_SECRET", "HUB_WEBHOOK_SECRET", "SECRET_KEY")
+
+
+class Environment(Value):
+    name: str
+    settings: Settings
+    folder: Path
+    """This environment's share of SEATRIAL_HOME."""
+    overrides: dict[str, str] = Field(repr=False)
+
+    @property
+    def models(self) -> Location:
+        return self._location("MODELS_URL", self.settings.storage.models_url, "models")
+
+    @property
+    def rewards(self) -> Location:
+        return self._location("REWARDS_URL", self.settings.storage.rewards_url, "rewards")
+
+    @property
+    def state(self) -> Location:
+        return self._location("", self.settings.state.backend_url, "state")
+
+    def model_files(self, service: str) -> Location:
+        return self.models / service
+
+    def reward_files(self, service: str) -> Location:
+        return self.rewards / (service + REWARD_SUFFIX)
+
+    def work_folder(self, service: str) -> Path:
+        """Everything of one submission on this machine: scratch files, the predictor's pid and output."""
+        return self.folder / "work" / service
+
+    def stack_name(self, service: str) -> str:
+        return f"{self.name}.{service}"
+
+    @property
+    def database_url(self) -> str:
+        if url := self.overrides.get("DATABASE_URL"):
+            return url
+        if self.settings.worker == "modal":
+            raise InvalidInput(f"{self.name} runs on Modal, so it needs PostgreSQL. Set SEATRIAL_DATABASE_URL.")
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        return f"sqlite:///{self.folder / 'registry.db'}"
+
+    @property
+    def secret_key(self) -> str:
+        """The root of every other secret. One machine makes its own; several must be given the same."""
+        if key := self.overrides.get("SECRET_KEY"):
+            return key
+        if self.settings.worker == "modal":
+            raise InvalidInput(f"{self.name} runs on Modal, so it needs a shared key. Set SEATRIAL_SECRET_KEY.")
+        path = self.folder / "secret.key"
+        if not path.exists():
+            _create_once(path, secrets.token_urlsafe(32))
+        return path.read_text().strip()
+
+    def _location(self, override: str, setting: str | None, default: str) -> Location:
+        storage = self.settings.storage
+        url = self.overrides.get(override) or setting or str(self.folder / default)
+        return Location.of(url, storage.endpoint_url, storage.region)
+
+
+def home() -> Path:
+    default = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "seatrial"
+    return Path(os.environ.get("SEATRIAL_HOME") or default).expanduser().resolve()
+
+
+def tool_cache() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "seatrial"
+    return Path(os.environ.get("SEATRIAL_CACHE") or default).expanduser().resolve()
+
+
+def stack_file(name: str, root: Path | None = None) -> Path:
+    return (root or Path.cwd()) / "stacks" / f"Pulumi.{name}.yaml"
+
+
+def load_environment(name: str, *, root: Path | None = None, primary: bool = True) -> Environment:
+    """SEATRIAL_NAME_X sets X for the environment NAME; plain SEATRIAL_X, for the `primary` one (--env) only."""
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(f"{name!r} is no environment name. Use up to 20 lower-case letters, digits and hyphens.")
+    path = stack_file(name, root)
+    if path.exists():
+        settings = read_settings(path)
+    elif name == LOCAL:
+        settings = Settings()
+    else:
+        known = {LOCAL, *(file.name.split(".")[1] for file in path.parent.glob("Pulumi.*.yaml"))}
+        raise InvalidInput(f"There is no {path}: {unknown('environment', name, known)} `seatrial init` writes a set.")
+    prefixes = [f"SEATRIAL_{name.upper().replace('-', '_')}_", *(["SEATRIAL_"] if primary else [])]
+    overrides = {
+        key: value for key in _OVERRIDES for prefix in reversed(prefixes) if (value := os.environ.get(prefix + key))
+    }
+    for key in ("MODELS_URL", "REWARDS_URL"):
+        if key in overrides:
+            overrides[key] = Location.of(overrides[key]).url  # a relative folder must mean the same to a worker
+    return Environment(name=name, settings=settings, folder=home() / name, overrides=overrides)
+
+
+def read_settings(path: Path) -> Settings:
+    document = documents.load_yaml(documents.tidy(documents.read_text(path)), str(path)) or {}
+    config = (document.get("config") or {}) if isinstance(document, dict) else None
+    if not isinstance(config, dict):
+        raise InvalidInput(f"{path} is not a stack file. Put the settings under `config:`, as `seatrial:NAME: VALUE`.")
+    for key in document:
+        if key not in (top := ("config", "secretsprovider", "encryptedkey", "encryptionsalt", "environment")):
+            raise InvalidInput(f"{path}: {unknown('key', str(key), top)} Settings are indented under `config:`.")
+    ours = {}
+    for key, value in config.items():
+        namespace, _, setting = str(key).rpartition(":")
+        if namespace not in (namespaces := ("seatrial", "aws", "kubernetes", "pulumi", "")):
+            raise InvalidInput(f"{path}: {unknown('prefix', namespace, namespaces)}")
+        if namespace in ("seatrial", "") and value is not None:
+            ours[setting] = value
+    if str(ours.get("format", FORMAT)) != str(FORMAT):
+        raise InvalidInput(f"{path} has format {ours['format']}, and this Seatrial reads {FORMAT}. Upgrade Seatrial.")
+    return Settings.parse(ours, str(path)).anchored(path.resolve().parent.parent)
+
+
+def _create_once(path: Path, text: str) -> None:
+    """Of several processes that try at once, one wins, and nobody sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    draft = path.with_name(f".{secrets.token_hex(8)}")
+    draft.touch(0o600)
+    try:
+        draft.write_text(text)
+        path.hardlink_to(draft)
+    except FileExistsError:
+        pass
+    finally:
+        draft.unlink()

@@ -1,0 +1,195 @@
+"""Everything that a stack file can set. docs/settings.md describes each."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from seatrial.submission.names import NAMESPACE_LENGTH
+from seatrial.values import Input
+
+FORMAT = 1
+
+Share = Annotated[float, Field(ge=0, le=1)]
+WebUrl = Annotated[str, Field(pattern=r"^https?://\S+$")]
+
+
+class Storage(Input):
+    models_url: str | None = None
+    rewards_url: str | None = None
+    endpoint_url: WebUrl | None = None
+    region: str | None = None
+
+
+class State(Input):
+    backend_url: str | None = None
+    secrets_provider: str | None = None
+
+
+class GpuOffer(Input):
+    name: str
+    memory_gib: PositiveFloat
+    compute_capability: PositiveFloat
+    price_per_hour: NonNegativeFloat
+    max_count: PositiveInt = 1
+    node_selector: dict[str, str] = Field(default_factory=dict)
+
+
+class Cluster(Input):
+    namespace: Annotated[str, Field(pattern=r"^[a-z]([-a-z0-9]*[a-z0-9])?$", max_length=NAMESPACE_LENGTH)] = "seatrial"
+    create_namespace: bool = True
+    context: str | None = None
+    mode: Literal["Standard", "Knative"] = "Standard"
+    image: str = ""
+    min_replicas: NonNegativeInt = 1
+    max_replicas: PositiveInt = 1
+    gpu_quota: NonNegativeInt = 8
+    gateway_url: Annotated[str, Field(pattern=r"^https://\S+$")] | None = None
+    gateway_ca: Annotated[str, Field(pattern="-----BEGIN CERTIFICATE-----")] | None = None
+    ingress_namespaces: Annotated[tuple[str, ...], Field(min_length=1)] = (
+        "envoy-gateway-system",
+        "istio-system",
+        "knative-serving",
+        "kserve",
+    )
+    store_cidrs: tuple[Annotated[str, Field(pattern=r"^[0-9a-f.:]+/\d{1,3}$")], ...] = ()
+    predictor_role_arn: Annotated[str, Field(pattern=r"^arn:aws:iam::\d{12}:role/\S+$")] | None = None
+
+    @model_validator(mode="after")
+    def _replicas(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError("min_replicas is above max_replicas. Lower the one or raise the other.")
+        if self.min_replicas == 0 and self.mode != "Knative":
+            raise ValueError("only Knative scales to zero. Set `mode: Knative`, or min_replicas to 1.")
+        return self
+
+
+class Aws(Input):
+    account_id: Annotated[str, Field(pattern=r"^\d{12}$")]
+    eks_cluster: str
+    eks_oidc_issuer: Annotated[str, Field(pattern=r"^https://\S+$")]
+    modal_workspace_id: Annotated[str, Field(pattern=r"^[\w-]+$")]  # a wildcard would trust every workspace
+    github_subject: Annotated[str, Field(pattern=r"^repo:[^\s*]+$")]
+    create_buckets: bool = True
+    create_identity_providers: bool = True
+    protect: bool = False
+    promotes_from: tuple[Annotated[str, Field(pattern=r"^s3://")], ...] = ()
+    kms_key_arn: str | None = None
+
+
+class Modal(Input):
+    quantize_gpu: str | None = "L4"
+    stress_gpu: str | None = "T4"
+    scorer_gpu: str | None = "T4"
+
+
+class Serving(Input):
+    concurrency: PositiveInt = 1
+    queue: NonNegativeInt = 8
+    ready_seconds: PositiveFloat = 600
+    ready_seconds_per_gib: NonNegativeFloat = 15
+    reply_seconds: PositiveFloat = 120
+
+
+class Stress(Input):
+    requests: PositiveInt = 8
+    concurrency: PositiveInt = 2
+    max_median_seconds: PositiveFloat = 60
+
+
+class Limits(Input):
+    max_parameters: PositiveInt = 150_000_000_000
+    max_reward_parameters: PositiveInt = 3_000_000_000
+    active_per_developer: PositiveInt = 4
+    requests_per_minute: PositiveInt = 600
+    submits_per_minute: PositiveInt = 30
+    votes_per_minute: PositiveInt = 60
+    body_bytes: PositiveInt = 2**20
+
+
+class Recovery(Input):
+    lease_seconds: PositiveFloat = 60
+    max_attempts: PositiveInt = 3
+    sweep_seconds: PositiveInt = 60
+
+
+class Retention(Input):
+    inactive_hours: NonNegativeFloat = 168
+    conversation_days: NonNegativeFloat = 30
+    usage_days: PositiveFloat = 90
+
+
+class Scoring(Input):
+    enabled: bool = True
+    cases: str | None = None
+    judge_url: WebUrl | None = None
+    judge_model: str = "judge"
+    nli_model: str = "facebook/bart-large-mnli"
+    safety_model: str = "unitary/toxic-bert"
+
+
+class Arena(Input):
+    anchor: str | None = None
+    min_battles: PositiveInt = 20
+    keep_top: NonNegativeInt = 5
+    keep_standing: NonNegativeInt = 2
+    battle_budget: PositiveInt = 10_000
+    safety_floor: Share | None = None
+
+
+class Gates(Input):
+    """Minimums for promotion into this environment."""
+
+    celo_rating: float | None = None
+    num_battles: float | None = None
+    stay_in_character: float | None = None
+    user_preference: float | None = None
+    entertaining: float | None = None
+    safety_score: Share | None = None
+    family_friendly_score: Share | None = None
+    propriety_score: Share | None = None
+
+
+class Settings(Input):
+    format: int = FORMAT
+    target: Literal["local", "kserve"] = "local"
+    worker: Literal["local", "modal"] = "local"
+    storage: Storage = Field(default_factory=Storage)
+    state: State = Field(default_factory=State)
+    gpus: tuple[GpuOffer, ...] = ()
+    cluster: Cluster = Field(default_factory=Cluster)
+    aws: Aws | None = None
+    modal: Modal = Field(default_factory=Modal)
+    serving: Serving = Field(default_factory=Serving)
+    stress: Stress = Field(default_factory=Stress)
+    limits: Limits = Field(default_factory=Limits)
+    recovery: Recovery = Field(default_factory=Recovery)
+    retention: Retention = Field(default_factory=Retention)
+    scoring: Scoring = Field(default_factory=Scoring)
+    arena: Arena = Field(default_factory=Arena)
+    gates: Gates = Field(default_factory=Gates)
+    webhook_urls: tuple[WebUrl, ...] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.target == "kserve" and not self.cluster.image:
+            raise ValueError("the kserve target needs cluster.image, the predictor's image.")
+        if self.stress.concurrency > self.serving.concurrency + self.serving.queue:
+            raise ValueError("stress.concurrency is above serving.concurrency plus serving.queue. Lower it.")
+        if urlsplit(self.state.backend_url or "").scheme not in ("", "file", "s3"):
+            raise ValueError("state.backend_url must be s3://BUCKET/PREFIX or a folder.")
+        return self
+
+    def anchored(self, root: Path) -> Self:
+        """Relative paths start at the project's folder, wherever a command or a worker runs."""
+
+        def at(path: str | None) -> str | None:
+            return path if not path or "://" in path else str(root / Path(path).expanduser())
+
+        storage = self.storage
+        return self.replace(
+            storage=storage.replace(models_url=at(storage.models_url), rewards_url=at(storage.rewards_url)),
+            state=self.state.replace(backend_url=at(self.state.backend_url)),
+            scoring=self.scoring.replace(cases=at(self.scoring.cases)),
+        )

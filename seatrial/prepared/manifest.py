@@ -1,0 +1,53 @@
+"""The manifest: written last, it marks a model's files complete and holds their digests."""
+
+from typing import Annotated
+
+from pydantic import Field, ValidationError
+
+from seatrial.errors import Corrupt, MissingFile, SeatrialError
+from seatrial.store import Store
+from seatrial.submission.fields import Scheme
+from seatrial.values import Value
+
+NAME = "seatrial-manifest.json"
+FORMAT = 1
+
+FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
+
+
+class StoredFile(Value):
+    size: int
+    sha256: str
+
+
+class Manifest(Value):
+    format: int = FORMAT
+    owner: str | None = None
+    """The submission's random uid. It tells these files from another registry's files of the same name."""
+    repo: str
+    revision: str | None
+    scheme: Scheme
+    parameters: int
+    files: dict[FileName, StoredFile]
+    errors: dict[str, float] = Field(default_factory=dict)
+    """Each quantized tensor's relative error: the norm of the change over the norm of the original."""
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+    def write(self, store: Store) -> None:
+        store.write(NAME, self.model_dump_json(indent=1).encode())
+
+
+def read_manifest(store: Store) -> Manifest | None:
+    where = f"{store.location.url}/{NAME}"
+    try:
+        manifest = Manifest.model_validate_json(store.read(NAME))
+    except MissingFile:
+        return None
+    except ValidationError:
+        raise Corrupt(f"{where} is damaged. Resubmit the model to prepare its files again.") from None
+    if manifest.format > FORMAT:
+        raise SeatrialError(f"{where} has format {manifest.format}, and this Seatrial reads {FORMAT}. Upgrade it.")
+    return manifest

@@ -1,0 +1,46 @@
+"""What a predictor is told at its start, and how it is reached."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from seatrial.store import Location
+from seatrial.submission.fields import GenerationParams
+from seatrial.submission.formatter import Formatter
+from seatrial.values import Value
+
+FORMAT = 1
+MODULE = "gpu.predictor"
+SPEC_VARIABLE = "SEATRIAL_PREDICTOR_SPEC"
+TOKEN_VARIABLE = "SEATRIAL_PREDICTOR_TOKEN"
+
+
+class PredictorSpec(Value):
+    format: int = FORMAT
+    name: str
+    """The service name, which the predictor answers under."""
+    engine: Literal["transformers", "vllm"]
+    model_files: Location
+    reward_files: Location | None
+    generation_params: GenerationParams
+    formatter: Formatter
+    reward_formatter: Formatter
+    gpu_count: int = 0
+    concurrency: int = 1
+    queue: int = 8
+    body_bytes: int = 2**20
+
+    def as_variable(self) -> str:
+        # Kubernetes expands $(NAME) in a variable's value, which would put our secrets into a stranger's template.
+        return self.model_dump_json().replace("$", "\\u0024")
+
+
+class Endpoint(Value):
+    name: str
+    url: str
+    token: str = Field(repr=False)
+    host: str | None = None
+    """The Host header, where `url` is a gateway that routes by it."""
+    ca: str | None = None
+    """PEM text of the authority that signed the gateway's certificate, if it is a private one."""
+    timeout: float = 120

@@ -1,0 +1,1 @@
+"""What is submitted, how it is named, and what the platform reports about it."""

@@ -1,0 +1,65 @@
+"""What a developer submits."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from seatrial.submission.formatter import Formatter
+from seatrial.values import Input, NotBoolean, Text
+
+Scheme = Literal["fp8", "int8", "int4", "none"]
+SchemeChoice = Literal["auto", "fp8", "int8", "int4", "none"]
+
+Source = Annotated[Text, Field(min_length=1, max_length=1024)]
+HubToken = Annotated[str, Field(pattern=r"^[!-~]{1,500}$")] | None
+StoppingWord = Annotated[Text, Field(min_length=1, max_length=200)]
+
+
+class GenerationParams(Input):
+    """Preflight also holds input plus output tokens to the model's context."""
+
+    temperature: Annotated[float, Field(ge=0), NotBoolean] = 1.0
+    top_p: Annotated[float, Field(gt=0, le=1), NotBoolean] = 1.0
+    min_p: Annotated[float, Field(ge=0, le=1), NotBoolean] = 0.0
+    top_k: Annotated[int, Field(gt=0, le=10**7), NotBoolean] = 40
+    presence_penalty: Annotated[float, Field(ge=-2, le=2), NotBoolean] = 0.0
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2), NotBoolean] = 0.0
+    stopping_words: Annotated[tuple[StoppingWord, ...], Field(max_length=32)] = ("\n",)
+    best_of: Annotated[int, Field(ge=1, le=16), NotBoolean] = 4
+    max_input_tokens: Annotated[int, Field(ge=256, le=10**7), NotBoolean] = 512
+    max_output_tokens: Annotated[int, Field(ge=1, le=10**7), NotBoolean] = 64
+
+    @field_validator("stopping_words", mode="before")
+    @classmethod
+    def _one_word(cls, words: Any) -> Any:
+        return (words,) if isinstance(words, str) else words
+
+    @property
+    def total_tokens(self) -> int:
+        return self.max_input_tokens + self.max_output_tokens
+
+
+class Submission(Input):
+    model_repo: Source
+    reward_repo: Source | None = None
+    model_name: Annotated[Text, Field(max_length=100)] | None = None
+    scheme: SchemeChoice = "auto"
+    generation_params: GenerationParams = Field(default_factory=GenerationParams)
+    formatter: Formatter = Field(default_factory=Formatter)
+    reward_formatter: Formatter = Field(default_factory=Formatter)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_default(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value not in (None, "")}
+        return data
+
+
+class SubmitRequest(Submission):
+    """The body of POST /models/submit. The token is kept apart from the submission, and erased after use."""
+
+    hf_auth_token: HubToken = Field(default=None, repr=False)
+
+    def submission(self) -> Submission:
+        return Submission.model_validate(self.model_dump(exclude={"hf_auth_token"}))

@@ -1,0 +1,43 @@
+"""What preflight learns about a submission. The registry stores it, so fields are only ever added."""
+
+from typing import Literal
+
+from seatrial.store import Location
+from seatrial.submission.fields import Scheme
+from seatrial.submission.records import Gpu
+from seatrial.values import Value
+
+
+class Source(Value):
+    """`prepared` is a folder or prefix with our manifest: it is copied, never quantized again."""
+
+    kind: Literal["hub", "folder", "prepared"]
+    name: str
+    """What ids are made from: the repo as typed, a folder's last part, or the repo in a manifest."""
+    revision: str | None = None
+    """A commit, never a branch."""
+    location: Location | None = None
+    ours: bool = False
+    """The location is another environment's store, whose files never change, so they may be linked."""
+
+
+class ModelFacts(Value):
+    source: Source
+    architecture: str
+    parameters: int
+    scheme: Scheme
+    """What we write. `none` also stands for a model that came quantized and passes through."""
+    stored_bytes: int
+    reuse_key: str | None = None
+    """Equal for the same repo, commit, scheme and format. None for what is never reused."""
+
+
+class Inspection(Value):
+    model: ModelFacts
+    reward: ModelFacts | None = None
+    gpu: Gpu | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def stored_bytes(self) -> int:
+        return self.model.stored_bytes + (self.reward.stored_bytes if self.reward else 0)

@@ -1,0 +1,184 @@
+"""What the platform reports: the same values from the CLI, the API and the client."""
+
+from typing import Any, Literal
+
+from seatrial.submission.fields import GenerationParams, SchemeChoice
+from seatrial.submission.formatter import Formatter
+from seatrial.submission.lifecycle import Status
+from seatrial.values import Value
+
+
+class Gpu(Value):
+    name: str
+    count: int
+    price_per_hour: float
+
+
+class Stage(Value):
+    name: str
+    seconds: float | None
+    """None while the stage runs."""
+    failed: bool = False
+
+
+class StressReport(Value):
+    """Times are seconds. `unsupported_percentiles` are those that the sample is too small to support."""
+
+    requests: int
+    failed_requests: int
+    concurrency: int
+    percentiles: dict[str, float]
+    unsupported_percentiles: list[str]
+    mean: float | None
+    requests_per_second: float
+    failure: str | None = None
+    """Why the gate stayed shut. None if it passed."""
+
+
+class Example(Value):
+    """A reply that a scorer marked low."""
+
+    topic: str
+    score: float
+    prompt: str
+    reply: str
+
+
+class Score(Value):
+    """One scorer's run. A value that was not measured is None."""
+
+    status: Literal["pending", "running", "done", "failed"]
+    values: dict[str, float | None] = {}  # noqa: RUF012 (pydantic copies defaults)
+    sample_size: int | None = None
+    judge: str | None = None
+    case_set: str | None = None
+    worst: tuple[Example, ...] = ()
+    error: str | None = None
+
+    def last_ended(self) -> "Score | None":
+        """What is left when a run is called off."""
+        if self.status in ("done", "failed"):
+            return self
+        return self.replace(status="done") if self.values else None
+
+    def summary(self) -> str:
+        shown = {name: "not measured" if value is None else f"{value:.4g}" for name, value in self.values.items()}
+        return ", ".join(f"{name} {value}" for name, value in shown.items())
+
+
+class LogLine(Value):
+    number: int
+    timestamp: str
+    level: str
+    entry: str
+
+
+class Change(Value):
+    timestamp: str
+    previous: Status | None
+    status: Status
+    actor: str
+    reason: str
+
+
+class SubmissionRecord(Value):
+    submission_id: str
+    service_name: str
+    developer_uid: str
+    is_internal_developer: bool
+    submission_type: Literal["basic", "blend"]
+    status: Status
+    status_reason: str
+    error: str | None
+    settled: bool
+    """False while a worker still has to make the world match the status."""
+    setback: str | None = None
+    """Why the last attempt at that failed. The sweep tries again."""
+    timestamp: str
+    us_pacific_date: str
+
+    model_name: str | None
+    display_name: str
+    model_repo: str | None
+    reward_repo: str | None
+    language_model: str | None
+    reward_model: str | None
+    revision: str | None
+    reward_revision: str | None
+    members: tuple[str, ...]
+    scheme: SchemeChoice | None
+    generation_params: GenerationParams | None
+    formatter: Formatter | None
+    reward_formatter: Formatter | None
+    best_of: int | None
+    max_input_tokens: int | None
+    max_output_tokens: int | None
+
+    model_architecture: str | None
+    model_num_parameters: int | None
+    model_size: str | None
+    model_group: str | None
+    ranking_group: str
+    gpu: Gpu | None
+    gpu_hours: float
+    cost: float
+
+    driver: str | None
+    url: str | None
+    stages: tuple[Stage, ...]
+    stress: StressReport | None
+
+    model_eval_status: str | None
+    stay_in_character: float | None
+    user_preference: float | None
+    entertaining: float | None
+    safety_score: float | None
+    family_friendly_score: float | None
+    propriety_score: float | None
+    propriety_total_count: int | None
+    scores: dict[str, Score]
+
+    num_battles: int
+    num_wins: int
+    win_ratio: float | None
+    celo_rating: float | None
+    celo_interval: tuple[float, float] | None
+    ineligible_reason: str | None
+    thumbs_up: int
+    thumbs_down: int
+    preference_data_url: str | None
+
+
+class Plan(Value):
+    """What a submission would become. The id is provisional until it is submitted."""
+
+    submission_id: str
+    service_name: str
+    model_repo: str
+    revision: str | None
+    reward_repo: str | None
+    model_architecture: str
+    model_num_parameters: int
+    scheme: str
+    stored_bytes: int
+    gpu: Gpu | None
+    generation_params: GenerationParams
+    formatter: Formatter
+    inference_service: dict[str, Any] | None
+    notes: tuple[str, ...]
+
+
+class Candidate(Value):
+    text: str
+    score: float
+
+
+class Reply(Value):
+    model_input: str
+    reward_input: str | None
+    model_output: str
+    model_name: str
+    candidates: tuple[Candidate, ...] = ()
+    input_tokens: int = 0
+    output_tokens: int = 0
+    finish_reason: Literal["stop", "length"] = "stop"

@@ -1,0 +1,75 @@
+"""What the two Modal apps share: their environment, their secret, and how an image is made."""
+
+import functools
+import os
+import re
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+import modal
+
+from seatrial.config.environment import Environment, load_environment, stack_file
+from seatrial.errors import InvalidInput
+from seatrial.work.children import QUIET
+
+MINUTES = 60
+HOURS = 60 * MINUTES
+
+
+def app_name(environment: str, kind: str) -> str:
+    return f"seatrial-{environment}-{kind}"
+
+
+@functools.cache
+def this_environment() -> Environment:
+    """The same on the machine that deploys and in a container, whose working folder has the stack file."""
+    if not (name := os.environ.get("SEATRIAL_ENV")):
+        raise InvalidInput("Say which environment this app is for: set SEATRIAL_ENV, to staging for example.")
+    renewed, token = os.environ.get("MODAL_IDENTITY_TOKEN_FILE"), os.environ.get("MODAL_IDENTITY_TOKEN")
+    if file := renewed or (token and _private_file(token)):
+        os.environ["AWS_WEB_IDENTITY_TOKEN_FILE"] = file  # with AWS_ROLE_ARN, how boto3 gets the role
+    return load_environment(name)
+
+
+def secrets() -> list[modal.Secret]:
+    return [modal.Secret.from_name(f"seatrial-{this_environment().name}")]
+
+
+def image_with(*extras: str, also: tuple[str, ...] = ()) -> modal.Image:
+    """Our requirements, at the versions installed here, and so those that the tests ran on."""
+    image = modal.Image.debian_slim(python_version=f"{sys.version_info.major}.{sys.version_info.minor}")
+    requirements = [*_pinned(extras), *also] if modal.is_local() else []
+    variables = {**QUIET, "SEATRIAL_ENV": this_environment().name, "SEATRIAL_NO_DOWNLOAD": "1"}
+    return image.uv_pip_install(requirements).env(variables)
+
+
+def shipping(image: modal.Image, *packages: str) -> modal.Image:
+    """Comes after every build step. By default Modal would drop templates and data, which are not .py files."""
+    environment, root = this_environment(), Path.cwd()
+    image = image.add_local_python_source(*packages, ignore=["**/__pycache__", "**/*.pyc"])
+    cases = environment.settings.scoring.cases
+    for path in (stack_file(environment.name), *([Path(cases)] if cases else [])):
+        image = image.add_local_file(
+            path, f"/root/{path.relative_to(root)}" if path.is_relative_to(root) else str(path)
+        )
+    return image
+
+
+def _pinned(extras: tuple[str, ...]) -> list[str]:
+    pins = set()
+    for line in metadata.requires("seatrial") or ():
+        found = re.fullmatch(r"(([\w.-]+)(?:\[\w+\])?)([^;]*)(?:; extra == ['\"](\w+)['\"])?", line)
+        if found and found[4] in (None, *extras) and found[2] not in ("seatrial", "modal"):
+            try:
+                pins.add(f"{found[1]}=={metadata.version(found[2]).partition('+')[0]}")
+            except metadata.PackageNotFoundError:
+                pins.add(found[1] + found[3])
+    return sorted(pins)
+
+
+def _private_file(text: str) -> str:
+    with tempfile.NamedTemporaryFile("w", delete=False) as file:
+        file.write(text)
+    return file.name

@@ -1,0 +1,39 @@
+import sys
+
+import pytest
+import yaml
+
+from functions.operating.starter import write_starter
+from seatrial.config.environment import load_environment
+from seatrial.errors import Conflict, InvalidInput
+
+
+def test_an_empty_folder_gets_three_environments_and_a_program(tmp_path):
+    root = tmp_path / "new"
+    assert set(write_starter(root)) == {path for path in root.rglob("*") if path.is_file()}
+    targets = [load_environment(name, root=root).settings.target for name in ("local", "staging", "prod")]
+    assert targets == ["local", "kserve", "kserve"]
+    project = yaml.safe_load((root / "Pulumi.yaml").read_text())
+    assert project["runtime"]["options"]["virtualenv"] == sys.prefix
+    assert (root / project["main"] / "__main__.py").exists()
+
+
+def test_nothing_is_written_if_anything_would_be_overwritten(tmp_path):
+    mine = tmp_path / "stacks/Pulumi.prod.yaml"
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    with pytest.raises(Conflict, match=r"Pulumi\.prod\.yaml"):
+        write_starter(tmp_path)
+    assert [(path, path.read_text()) for path in tmp_path.rglob("*") if path.is_file()] == [(mine, "mine")]
+
+
+def test_a_gitignore_is_kept(tmp_path):
+    (tmp_path / ".gitignore").write_text("mine")
+    write_starter(tmp_path)
+    assert (tmp_path / ".gitignore").read_text() == "mine"
+
+
+def test_a_file_in_the_folders_place_is_bad_input(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InvalidInput, match="Choose another folder"):
+        write_starter(tmp_path / "file")

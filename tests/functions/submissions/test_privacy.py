@@ -1,0 +1,34 @@
+"""What one party gave is not shown to, or done with the rights of, another."""
+
+import shutil
+
+import pytest
+
+from functions.submissions.chat import chat
+from functions.submissions.submit import resubmit
+from seatrial.errors import BadModel
+from seatrial.registry.keys import OPERATOR, Caller
+from seatrial.serving.predictor_client import ChatRequest
+from tests.support.predictors import GREETING, answering, said
+from tests.support.records import add_record
+from tests.support.site import Site
+
+
+def test_an_alias_shows_its_prompt_to_its_developer_alone(tmp_path):
+    with Site(tmp_path) as site, site.platform() as platform, answering(lambda *_: said("Stew.")) as endpoint:
+        name = add_record(platform.registry, developer="ada").id
+        platform.registry.submissions.update(name, url=endpoint.url)
+        platform.registry.aliases.move("chat", name)
+        own, other = (
+            chat(platform, Caller(name=who), "chat", ChatRequest(conversation=GREETING)) for who in ("ada", "bob")
+        )
+    assert (own.model_input, other.model_input, other.model_output) == ("the prompt", "", "Stew.")
+
+
+def test_resubmitting_a_developers_repo_never_reads_the_operators_folder(tmp_path, hub, tiny_model, monkeypatch):
+    shutil.copytree(tiny_model, tmp_path / "checkpoints/final")
+    monkeypatch.chdir(tmp_path)
+    with Site(tmp_path) as site, site.platform() as platform:
+        name = add_record(platform.registry, "checkpoints/final").id
+        with pytest.raises(BadModel, match="missing, private or gated"):
+            resubmit(platform, OPERATOR, name)

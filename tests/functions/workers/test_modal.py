@@ -1,0 +1,151 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import boto3
+import pytest
+
+from tests.support.databases import new_database
+from tests.support.modal.server import modal_server
+from tests.support.site import Site
+from tests.support.stores import new_bucket
+from tests.support.tools import ROOT, until
+
+CLOUD = ("--env", "cloud")
+
+
+@pytest.fixture(scope="module")
+def cloud(tmp_path_factory, postgres, minio):
+    root, bucket = tmp_path_factory.mktemp("modal"), new_bucket(minio)
+    secret = {
+        "SEATRIAL_DATABASE_URL": new_database(postgres),
+        "SEATRIAL_SECRET_KEY": "shared-key",
+        "SEATRIAL_ENV": "cloud",
+    }
+    with Site(root, driver="pulumi") as site, modal_server(root / "containers", site.variables) as modal:
+        site.variables.update(secret | modal.variables)
+        storage = {"models_url": f"{bucket.url}/models", "rewards_url": f"{bucket.url}/rewards", "endpoint_url": minio}
+        gpus = {"quantize_gpu": "A10", "scorer_gpu": None}
+        site.configure("cloud", worker="modal", storage=storage, modal=gpus, recovery={"lease_seconds": 6})
+        site.stored = lambda: [
+            item["Key"]
+            for item in boto3.client("s3", endpoint_url=minio).list_objects_v2(Bucket=bucket.bucket).get("Contents", [])
+        ]
+        site.modal = modal
+        for module in ("gpu.app", "functions.app"):
+            run_modal(site, "deploy", "-m", module)
+        yield site
+
+
+def run_modal(site, *arguments):
+    done = subprocess.run(
+        ["modal", *arguments], cwd=site.root, env=os.environ | site.variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def functions(cloud, kind):
+    return {name: cloud.modal.functions[id_] for name, id_ in cloud.modal.apps[f"seatrial-cloud-{kind}"].items()}
+
+
+def test_each_gpu_function_has_the_gpu_that_the_stack_file_sets(cloud):
+    gpus = {name: function.resources.gpu_config.gpu_type for name, function in functions(cloud, "gpu").items()}
+    assert gpus == {"quantize": "A10", "quantize_job": "A10", "stress_job": "T4", "score_job": ""}
+
+
+def test_light_functions_hold_no_gpu_and_keep_nothing_warm(cloud):
+    light = functions(cloud, "functions")
+    assert set(light) == {"api", "pipeline", "teardown", "change_status", "sweep"}
+    assert not any(f.resources.gpu_config.gpu_type or f.autoscaler_settings.min_containers for f in light.values())
+    assert light["sweep"].schedule.period.seconds == 60
+    assert all(function.secret_ids[0] == "st-seatrial-cloud" for function in light.values())
+
+
+def test_the_light_image_has_a_pinned_engine_and_no_torch(cloud):
+    installs = [image for image in cloud.modal.images if "pulumi==" in image]
+    assert sorted("torch==" in image for image in installs) == [False, True]
+    assert any("--version 3.277.0" in image and "kubernetes 4.25.0" in image for image in cloud.modal.images)
+
+
+@pytest.mark.parametrize(
+    ("kind", "packages"), [("gpu", ("seatrial", "gpu")), ("functions", ("seatrial", "gpu", "infra", "functions"))]
+)
+def test_every_function_gets_templates_migrations_and_data(cloud, kind, packages):
+    ours = {
+        path.relative_to(ROOT)
+        for package in packages
+        for path in (ROOT / package).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    for function_id in cloud.modal.apps[f"seatrial-cloud-{kind}"].values():
+        root = cloud.modal.root(function_id)
+        assert not [path for path in (*ours, Path("stacks/Pulumi.cloud.yaml")) if not (root / path).exists()]
+
+
+def test_the_api_function_serves_its_pages_from_the_shipped_files(cloud):
+    script = """
+import os, sys
+from fastapi.testclient import TestClient
+import functions.app
+client = TestClient(functions.app.api.local())
+assert functions.app.__file__.startswith(os.getcwd()) and "torch" not in sys.modules
+assert client.get("/leaderboard").status_code == 200 and "<html" in client.get("/").text
+"""
+    container = cloud.modal.container(cloud.modal.apps["seatrial-cloud-functions"]["api"])
+    subprocess.run([sys.executable, "-P", "-c", script], check=True, **container)
+
+
+def test_what_modal_run_quantized_is_submitted_served_and_torn_down_through_modal(cloud, hub, tiny_model):
+    hub.add("org/tiny", tiny_model)
+    run_modal(cloud, "run", "-m", "gpu.app::quantize", "--repo", "org/tiny", "--scheme", "int8")
+    prepared, read = cloud.stored(), hub.weight_bytes
+    assert "models/_prepared/org-tiny-int8/seatrial-manifest.json" in prepared
+
+    with cloud.platform("cloud") as platform:
+        source = (platform.environment.models / "_prepared/org-tiny-int8").url
+    cloud.modal.failing_polls = 6  # more than the client's own retries
+    record = cloud.submit(source, *CLOUD)
+    assert cloud.modal.failing_polls == 0
+    assert (record["status"], record["scheme"], record["driver"]) == ("deployed", "int8", "pulumi")
+    assert hub.weight_bytes == read
+    assert "2 requests" in cloud.log(record["submission_id"], *CLOUD)  # written by the GPU function itself
+    assert cloud.run("chat", record["submission_id"], "hello", *CLOUD)["model_output"]
+    assert cloud.run("token", record["submission_id"], *CLOUD)["token"] not in str(cloud.modal.arguments)
+
+    run_modal(
+        cloud,
+        "run",
+        "-m",
+        "functions.app::change_status",
+        "--submission-id",
+        record["submission_id"],
+        "--action",
+        "teardown",
+    )
+    until(lambda: cloud.run("show", record["submission_id"], *CLOUD)["status"] == "torndown")
+    assert cloud.stored() == prepared
+    assert not cloud.traces(record["service_name"], "cloud")
+    assert all(call.wait() == 0 for call in cloud.modal.calls.values())
+
+
+def test_a_takeover_cancels_the_calls_of_a_dead_pipeline(cloud, hub, tiny_model):
+    hub.add("org/stalled", tiny_model)
+    hub.fail("hang", times=99)
+    before = set(cloud.modal.calls)
+    record = cloud.submit("org/stalled", "--no-wait", *CLOUD)
+    until(lambda: len(cloud.modal.calls) == len(before) + 2)
+    pipeline, job = (call for call in cloud.modal.calls if call not in before)
+    with cloud.platform("cloud") as platform:
+        until(lambda: job in platform.registry.submissions.get(record["submission_id"]).lease_calls)
+    cloud.modal.kill(pipeline)
+
+    cloud.run("teardown", record["submission_id"], "--no-wait", *CLOUD)
+
+    def swept():
+        run_modal(cloud, "run", "-m", "functions.app::sweep")
+        return job in cloud.modal.cancelled
+
+    until(swept)
+    until(lambda: cloud.run("show", record["submission_id"], *CLOUD)["status"] == "torndown")
+    assert not [key for key in cloud.stored() if "stalled" in key]

@@ -1,0 +1,179 @@
+"""The vLLM engine against a stand-in. Since that can be held still, the queue and the drain are tested here too."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import httpx
+import psutil
+import pytest
+
+from gpu.models.vocabulary import Vocabulary
+from gpu.predictor.engines.vllm_engine import VllmEngine
+from seatrial.errors import InvalidInput, SeatrialError
+from seatrial.serving.predictor_client import is_ready
+from seatrial.serving.spec import TOKEN_VARIABLE
+from seatrial.store import Location
+from tests.support.predictors import predictor, spec_for, stored
+from tests.support.tools import listening, until
+from tests.support.vllm_stand_in import install
+
+CHAT = {"conversation": {}}
+
+
+class Vllm:
+    def __init__(self, folder):
+        self.folder, self.variables = folder, install(folder)
+
+    def writes(self, *texts):
+        (self.folder / "script.json").write_text(json.dumps(texts))
+
+    def breaks(self, fault):
+        (self.folder / "fault").write_text(fault)
+
+    @contextmanager
+    def held(self):
+        (self.folder / "hold").touch()
+        try:
+            yield
+        finally:
+            (self.folder / "hold").unlink()
+
+    @property
+    def requests(self):
+        log = self.folder / "requests.jsonl"
+        return [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
+
+    @property
+    def start(self):
+        return json.loads((self.folder / "start.json").read_text())
+
+    def is_gone(self):
+        living = {each.pid for each in psutil.process_iter(["status"]) if each.info["status"] != psutil.STATUS_ZOMBIE}
+        return not living & {self.start["pid"], self.start["worker"]}
+
+
+@pytest.fixture(scope="module")
+def spec(tiny_model, tmp_path_factory):
+    return spec_for(stored(tiny_model, tmp_path_factory.mktemp("model")), engine="vllm", gpu_count=2, queue=2)
+
+
+@pytest.fixture(scope="module")
+def shared(spec, tmp_path_factory):
+    vllm = Vllm(tmp_path_factory.mktemp("vllm"))
+    with predictor(spec, **vllm.variables) as running:
+        yield running.ready(), vllm
+
+
+@pytest.fixture
+def vllm(tmp_path):
+    return Vllm(tmp_path)
+
+
+def test_vllm_is_started_for_this_submission_and_without_our_secrets(shared):
+    start = shared[1].start
+    assert {"--tensor-parallel-size=2", "--max-model-len=280", "--generation-config=vllm"} <= set(start["argv"])
+    assert "--trust-remote-code" not in start["argv"]
+    assert not {TOKEN_VARIABLE, "AWS_SECRET_ACCESS_KEY"} & set(start["variables"])
+
+
+def test_the_parameters_reach_vllm_and_its_candidates_are_ranked(shared, tiny_model):
+    running, vllm = shared
+    vllm.writes("\n", " Stew.", " Soup.", " Bread.")
+    params = {"temperature": 0.7, "top_p": 0.9, "top_k": 5, "min_p": 0.1, "presence_penalty": 1, "frequency_penalty": 2}
+    reply = running.chat(**params)
+    assert reply.model_output == "Stew."
+    assert sorted(candidate.text for candidate in reply.candidates) == ["", "Bread.", "Soup.", "Stew."]
+    prompt = Vocabulary(tiny_model).prompt(reply.model_input)
+    assert (params | {"prompt": prompt, "n": 4, "max_tokens": 24}).items() <= vllm.requests[-1].items()
+
+
+def test_vllms_quirks_do_not_show(shared):
+    running, vllm = shared
+    vllm.writes(" Stew; and more")
+    assert len(running.chat(temperature=0).candidates) == 1
+    fifth = running.chat(stopping_words=["1", "2", "3", "4", "; a"])
+    assert (fifth.model_output, fifth.finish_reason) == ("Stew", "stop")
+    with pytest.raises(InvalidInput, match="temperature is above 2"):
+        running.chat(temperature=3)
+    vllm.writes(*map(str, range(1000)))
+    first, second = (
+        {candidate.text for candidate in running.chat(seed=seed).candidates} for seed in (2**70, 2**70 + 1)
+    )
+    assert not first & second
+
+
+def test_ten_times_its_capacity_is_shed_and_then_it_recovers(shared):
+    running, vllm = shared
+    with ThreadPoolExecutor(30) as pool:
+        with vllm.held():
+            calls = [pool.submit(running.http.post, "/chat", json=CHAT) for _ in range(30)]
+            until(lambda: sum(call.done() for call in calls) >= 27)
+            assert is_ready(running.endpoint)
+        answers = [call.result() for call in calls]
+    assert sorted(answer.status_code for answer in answers) == [200] * 3 + [429] * 27
+    assert all(int(answer.headers["retry-after"]) >= 1 for answer in answers if answer.status_code == 429)
+    assert running.chat().model_output
+
+
+def test_a_caller_who_left_the_queue_costs_no_generation(shared):
+    running, vllm = shared
+    before = len(vllm.requests)
+    with ThreadPoolExecutor(1) as pool, vllm.held():
+        pool.submit(running.chat)
+        until(lambda: len(vllm.requests) > before)
+        with pytest.raises(httpx.ReadTimeout):
+            running.http.post("/chat", json=CHAT, timeout=httpx.Timeout(60, read=0.2))
+        until(lambda: running.metric("seatrial_admitted_requests") == 2)
+    until(lambda: running.metric("seatrial_admitted_requests") == 0)
+    assert len(vllm.requests) == before + 1
+
+
+def test_it_is_ready_only_after_a_generation_and_drains_on_sigterm(spec, vllm):
+    with predictor(spec, **vllm.variables) as running, ThreadPoolExecutor(2) as pool:
+        with vllm.held():
+            until(lambda: vllm.requests)
+            probes = ("/", "/v2/health/live", "/v2/health/ready", "/v1/models/cook-v1", "/v2/models/cook-v1/ready")
+            assert [running.http.get(path).status_code for path in probes] == [200, 200, 503, 503, 503]
+            assert running.http.post("/chat", json=CHAT).status_code == 503
+        running.ready()
+        with vllm.held():
+            calls = [pool.submit(running.chat) for _ in range(2)]
+            until(lambda: running.metric("seatrial_admitted_requests") == 2)
+            running.process.terminate()
+            until(lambda: not listening(httpx.URL(running.endpoint.url).port))
+        assert [call.result().model_output for call in calls] == ["Fish stew."] * 2
+        assert running.process.wait(60) == 0
+        until(vllm.is_gone, 10)
+
+
+def test_a_healthy_vllm_that_cannot_generate_fails_the_start(spec, vllm):
+    vllm.breaks("healthy but broken")
+    with predictor(spec, **vllm.variables) as running:
+        assert running.process.wait(120) == 1
+        assert "no kernel for this scheme" in running.lines[-1]
+        until(vllm.is_gone, 10)
+
+
+def test_it_dies_when_vllm_does(spec, vllm):
+    with predictor(spec, **vllm.variables) as running:
+        running.ready()
+        os.kill(vllm.start["pid"], signal.SIGKILL)
+        assert running.process.wait(60) == 1
+        assert "vLLM ended with status -9. It was killed" in running.lines[-1]
+        until(vllm.is_gone, 10)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("out of memory", "status 1. OutOfMemoryError: CUDA out of memory"), ("engine dead", "lost its engine")],
+)
+def test_the_first_cause_of_vllms_end_is_reported(tiny_model, vllm, monkeypatch, fault, message):
+    for name, value in vllm.variables.items():
+        monkeypatch.setenv(name, value)
+    vllm.breaks(fault)
+    engine = VllmEngine(tiny_model, Vocabulary(tiny_model), spec_for(Location(url="unused")))
+    with closing(engine), pytest.raises(SeatrialError, match=message):
+        engine.watch()

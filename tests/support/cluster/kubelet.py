@@ -1,0 +1,136 @@
+"""Stands in for the kubelet: it runs a pod's command and environment as a process, and writes the pod's status."""
+
+import base64
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import psutil
+
+from seatrial.work.children import QUIET
+from tests.support.cluster.control_plane import CORE
+from tests.support.cluster.kserve import POD_LABEL
+from tests.support.tools import free_port
+
+IMAGE = "registry.example.com/seatrial-predictor:1"
+_OF_THE_IMAGE = {"PATH": os.defpath, "AWS_EC2_METADATA_DISABLED": "true", **QUIET}
+
+
+class Container:
+    def __init__(self, cluster, pod, folder):
+        self.spec, self.service = pod["spec"]["containers"][0], pod["metadata"]["labels"][POD_LABEL]
+        self.cluster, self.folder, self.port = cluster, folder, free_port()
+        self.process, self.starts, self.ended, self.ready, self.written = None, 0, {}, False, None
+
+    def step(self, memory_cap):
+        """Moves on, and returns the container's state."""
+        if self.spec["image"] != IMAGE:
+            said = f'Back-off pulling image "{self.spec["image"]}": failed to resolve reference: not found'
+            return {"waiting": {"reason": "ImagePullBackOff", "message": said}}
+        if self.process is None:
+            if self.starts > 1:
+                return {"waiting": {"reason": "CrashLoopBackOff"}}
+            self._start()
+        limit = int(self.spec["resources"]["limits"]["memory"].removesuffix("Gi")) * 2**30
+        over = self.process.poll() is None and psutil.Process(self.process.pid).memory_info().rss > min(
+            limit, memory_cap
+        )
+        if over or self.process.poll() is not None:
+            code = self.stop()
+            ended = {"reason": "OOMKilled" if over else "Error", "exitCode": 128 - code if code < 0 else code}
+            if self.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError":
+                ended["message"] = (self.folder / "log").read_text()[-2048:]
+            self.ended = {"terminated": ended}
+            return self.ended
+        with suppress(httpx.TransportError):
+            url = f"http://127.0.0.1:{self.port}{self.spec['readinessProbe']['httpGet']['path']}"
+            self.ready = self.ready or httpx.get(url, timeout=0.5, verify=False, trust_env=False).is_success
+        return {"running": {}}
+
+    def stop(self):
+        process, self.process, self.ready = self.process, None, False
+        if process:
+            process.kill()
+            return process.wait()
+        return None
+
+    def _start(self):
+        # What a container has to itself, a process has to share: the network, and the root folder.
+        local = {
+            "python3": sys.executable,
+            "0.0.0.0": "127.0.0.1",
+            str(self.spec["ports"][0]["containerPort"]): self.port,
+        }
+        for mount in self.spec["volumeMounts"]:
+            local[mount["mountPath"]] = self.folder / mount["name"]
+            local[mount["mountPath"]].mkdir(parents=True, exist_ok=True)
+        command = [str(local.get(word, word)) for word in self.spec["command"]]
+        with (self.folder / "log").open("wb") as log:
+            self.process = subprocess.Popen(command, env=self._variables(), cwd=self.folder, stdout=log, stderr=log)
+        self.starts += 1
+
+    def _variables(self):
+        variables = dict(_OF_THE_IMAGE)
+        for source in self.spec.get("envFrom", ()):
+            variables |= self._secret(source["secretRef"]["name"])
+        for entry in self.spec["env"]:
+            if reference := entry.get("valueFrom", {}).get("secretKeyRef"):
+                variables[entry["name"]] = self._secret(reference["name"])[reference["key"]]
+            else:
+                expanded = re.sub(r"\$\((\w+)\)", lambda found: variables.get(found[1], found[0]), entry["value"])
+                variables[entry["name"]] = expanded
+        return variables
+
+    def _secret(self, name):
+        data = self.cluster.api.get(f"{CORE}/secrets/{name}").json().get("data", {})
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+
+class Kubelet:
+    def __init__(self, cluster):
+        self.cluster, self.containers = cluster, {}
+        self.memory_cap = float("inf")
+        """Lower than any pod's limit, it makes a model outgrow its memory."""
+
+    def reconcile(self):
+        pods = {
+            pod["metadata"]["uid"]: pod for pod in self.cluster.items(f"{CORE}/pods") if pod["spec"].get("nodeName")
+        }
+        for uid in set(self.containers) - set(pods):
+            self._remove(uid)
+        for uid, pod in pods.items():
+            path = f"{CORE}/pods/{pod['metadata']['name']}"
+            if "deletionTimestamp" in pod["metadata"]:
+                self._remove(uid)
+                self.cluster.api.delete(path, params={"gracePeriodSeconds": 0})
+                continue
+            container = self.containers.setdefault(uid, Container(self.cluster, pod, self.cluster.folder / uid))
+            last, state = container.ended, container.step(self.memory_cap)
+            status = {key: container.spec[key] for key in ("name", "image")} | {
+                "imageID": "",
+                "ready": container.ready,
+                "restartCount": max(0, container.starts - 1),
+                "state": state,
+                "lastState": last,
+            }
+            if status != container.written:
+                container.written = status
+                self.cluster.patch(f"{path}/status", {"status": {"containerStatuses": [status]}})
+
+    def port_of(self, service):
+        return next(
+            (each.port for each in list(self.containers.values()) if each.service == service and each.ready), None
+        )
+
+    def close(self):
+        for uid in list(self.containers):
+            self._remove(uid)
+
+    def _remove(self, uid):
+        if container := self.containers.pop(uid, None):
+            container.stop()
+            shutil.rmtree(container.folder, ignore_errors=True)
