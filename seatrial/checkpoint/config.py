@@ -69,6 +69,10 @@ class Config:
         return str(method)
 
 
+def role_of(architecture: str) -> Role:
+    return "reward" if architecture.endswith("ForSequenceClassification") else "model"
+
+
 def read_config(files: Files, role: Role | None) -> Config:
     """Without a role, the config says which it is."""
     if NAME not in files.sizes:
@@ -78,8 +82,7 @@ def read_config(files: Files, role: Role | None) -> Config:
     if not isinstance(model_type, str) or not isinstance(named, list) or not isinstance(named[0], str | None):
         raise BadModel(f"{NAME} has no usable model_type or architectures. Save the model with `save_pretrained`.")
     declared, classes = named[0], native_classes()
-    is_classifier = (declared or "").endswith("ForSequenceClassification")
-    role = role or ("reward" if is_classifier else "model")
+    role = role or role_of(declared or "")
     native = classes[role].get(model_type)
     if native and (declared.lower() == native.lower() if declared else role == "model"):
         return Config(values, model_type, native)

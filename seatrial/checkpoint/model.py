@@ -6,8 +6,9 @@ from typing import Self
 from seatrial.checkpoint.config import Config, Role, read_config
 from seatrial.checkpoint.families import HEAD, Blueprint, blueprint
 from seatrial.checkpoint.files import Files
+from seatrial.checkpoint.plan import ShardPlan, plan_shards
 from seatrial.checkpoint.schemes import Recipe, recipe_for
-from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings
+from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings, side_files
 from seatrial.checkpoint.tensors import FLOATS, Tensor
 from seatrial.checkpoint.tokenizer import rows_needed
 from seatrial.checkpoint.weights import Weights, find_weights, refuse_other_formats
@@ -47,6 +48,15 @@ class Checkpoint:
         if tensors and self.is_classifier and not any(_CLASSIFIERS & set(name.split(".")) for name in tensors):
             raise BadModel("it has no classification head among its tensors. Save the trained classifier again.")
         return replace(self, weights=weights, blueprint=known)
+
+    @property
+    def plan(self) -> tuple[ShardPlan, ...]:
+        """What becomes of each source shard. It is empty for pickles, until they are unpacked."""
+        return plan_shards(self.weights.shards)
+
+    def side_files(self, recipe: Recipe) -> dict[str, bytes]:
+        """The configs, tokenizer and licence as they are to be stored, by file name."""
+        return side_files(self.files, {"architectures": [self.config.architecture], **recipe.config_changes()})
 
     def check_side_files(self) -> list[str]:
         """Gives notes."""
