@@ -9,23 +9,43 @@ from seatrial.config.environment import tool_cache
 
 REQUIREMENT = "llmcompressor==0.15.0"
 
-_ONESHOT = """
+_SCHEME = """
 import sys
 from compressed_tensors.quantization import preset_name_to_scheme
-from llmcompressor import oneshot
-from llmcompressor.modifiers.quantization import QuantizationModifier
 
 source, destination, name, group = sys.argv[1:]
 scheme = preset_name_to_scheme({"fp8": "FP8_DYNAMIC", "int8": "W8A8", "int4": "W4A16"}[name], ["Linear"])
 if name == "int4":
     scheme.weights.group_size = int(group)
+"""
+
+_ONESHOT = """
+from llmcompressor import oneshot
+from llmcompressor.modifiers.quantization import QuantizationModifier
+
 recipe = QuantizationModifier(config_groups={"group_0": scheme}, ignore=["lm_head"])
 oneshot(model=source, recipe=recipe, output_dir=destination)
 """
 
+_MODEL_FREE = """
+from llmcompressor import model_free_ptq
+
+model_free_ptq(source, destination, scheme=scheme, ignore=["lm_head", "model.embed_tokens"])
+"""
+
 
 def oneshot(source: Path, destination: Path, scheme: str, group: int = 128) -> list[object]:
-    """The command. The environment is made on the first call."""
+    """The command that loads the model in transformers and quantizes it there."""
+    return [_python(), "-c", _SCHEME + _ONESHOT, source, destination, scheme, group]
+
+
+def model_free_ptq(source: Path, destination: Path, scheme: str, group: int = 128) -> list[object]:
+    """The command that quantizes the safetensors files without loading a model."""
+    return [_python(), "-c", _SCHEME + _MODEL_FREE, source, destination, scheme, group]
+
+
+def _python() -> Path:
+    """The environment is made on the first call."""
     folder = tool_cache() / "peer"
     python = folder / "bin" / "python"
     if not any(folder.glob(f"lib/*/site-packages/{REQUIREMENT.replace('==', '-')}.dist-info")):
@@ -34,4 +54,4 @@ def oneshot(source: Path, destination: Path, scheme: str, group: int = 128) -> l
         uv = shutil.which("uv")
         install = [uv, "pip", "install", "--python", str(python)] if uv else [str(python), "-m", "pip", "install"]
         subprocess.run([*install, "--quiet", REQUIREMENT], check=True)
-    return [python, "-c", _ONESHOT, source, destination, scheme, group]
+    return python

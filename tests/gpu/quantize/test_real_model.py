@@ -1,4 +1,4 @@
-from benchmarks.quantize_quality import perplexity
+from benchmarks.quantize.quality import perplexity
 from tests.support.models import REAL_MODEL, quantized
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import boto3
 import httpx
 
-from benchmarks import llama_shaped
 from benchmarks.processes import SEATRIAL, machine, measure
+from benchmarks.quantize import llama_shaped
 from tests.support.hub import hub_server
 from tests.support.stores import minio_server, new_bucket
 

@@ -5,8 +5,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks import llama_shaped, peer
+from benchmarks import peer
 from benchmarks.processes import SEATRIAL, Cost, machine, measure
+from benchmarks.quantize import llama_shaped
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.llama_shaped import SHAPE_3_GB, SHAPE_30_GB, WEIGHTS, Generated
 from benchmarks.processes import machine, measure
+from benchmarks.quantize.llama_shaped import SHAPE_3_GB, SHAPE_30_GB, WEIGHTS, Generated
 from gpu.quantize.numpy_kernel import quantize
 from gpu.quantize.stream import WeightStream
 from seatrial.checkpoint.model import Checkpoint
