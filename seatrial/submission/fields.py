@@ -5,8 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from seatrial.submission.formatter import Formatter
-from seatrial.values import Input, NotBoolean, Text
+from seatrial.values import Input, NotBoolean, Text, Value
 
+TOP_K_OFF = 10**7
+"""More tokens than any vocabulary has. Released clients refuse a top_k of 0, so this stands for "off"."""
+
+Profile = Literal["persona", "chat"]
 Scheme = Literal["fp8", "int8", "int4", "none"]
 SchemeChoice = Literal["auto", "fp8", "int8", "int4", "none"]
 
@@ -16,12 +20,12 @@ StoppingWord = Annotated[Text, Field(min_length=1, max_length=200)]
 
 
 class GenerationParams(Input):
-    """Preflight also holds input plus output tokens to the model's context."""
+    """The defaults are those of the persona profile. Under chat, what is left out comes from the model's repo."""
 
     temperature: Annotated[float, Field(ge=0), NotBoolean] = 1.0
     top_p: Annotated[float, Field(gt=0, le=1), NotBoolean] = 1.0
     min_p: Annotated[float, Field(ge=0, le=1), NotBoolean] = 0.0
-    top_k: Annotated[int, Field(gt=0, le=10**7), NotBoolean] = 40
+    top_k: Annotated[int, Field(gt=0, le=TOP_K_OFF), NotBoolean] = 40
     presence_penalty: Annotated[float, Field(ge=-2, le=2), NotBoolean] = 0.0
     frequency_penalty: Annotated[float, Field(ge=-2, le=2), NotBoolean] = 0.0
     stopping_words: Annotated[tuple[StoppingWord, ...], Field(max_length=32)] = ("\n",)
@@ -44,6 +48,7 @@ class Submission(Input):
     reward_repo: Source | None = None
     model_name: Annotated[Text, Field(max_length=100)] | None = None
     scheme: SchemeChoice = "auto"
+    profile: Profile | None = None
     generation_params: GenerationParams = Field(default_factory=GenerationParams)
     formatter: Formatter = Field(default_factory=Formatter)
     reward_formatter: Formatter = Field(default_factory=Formatter)
@@ -55,6 +60,28 @@ class Submission(Input):
             return {key: value for key, value in data.items() if value not in (None, "")}
         return data
 
+    def chosen_profile(self, default: Profile) -> Profile:
+        """A formatter is of use only to persona, so naming one chooses that. Released clients always name one."""
+        if self.profile:
+            return self.profile
+        return "persona" if "formatter" in self.model_fields_set else default
+
+
+class ChatFacts(Value):
+    """What the chat profile takes from a model's repo."""
+
+    context_tokens: int
+    """What a prompt and its reply may take together."""
+    defaults: GenerationParams
+    repetition_penalty: float = 1.0
+
+    def fill(self, submission: Submission) -> Submission:
+        """The submission as it is stored and served, with the model's default for each parameter that it left out."""
+        params = self.defaults.replace(**submission.generation_params.model_dump(exclude_unset=True))
+        if not submission.reward_repo:
+            params = params.replace(best_of=1)
+        return submission.replace(profile="chat", generation_params=params)
+
 
 class SubmitRequest(Submission):
     """The body of POST /models/submit. The token is kept apart from the submission, and erased after use."""
@@ -62,4 +89,4 @@ class SubmitRequest(Submission):
     hf_auth_token: HubToken = Field(default=None, repr=False)
 
     def submission(self) -> Submission:
-        return Submission.model_validate(self.model_dump(exclude={"hf_auth_token"}))
+        return Submission.model_validate(self.model_dump(exclude={"hf_auth_token"}, exclude_unset=True))
