@@ -17,10 +17,12 @@ def plan(plan: Plan) -> None:
         [
             ("id", f"{plan.submission_id} (provisional)"),
             ("model", _at(plan.model_repo, plan.revision)),
+            ("merged into", plan.base_repo and _at(plan.base_repo, plan.base_revision)),
             ("architecture", f"{plan.model_architecture}, {plan.model_num_parameters:,} parameters"),
             ("reward model", plan.reward_repo or "none: candidates rank by log-probability"),
             ("scheme", f"{plan.scheme}, {size(plan.stored_bytes)} stored"),
             ("runs on", _hardware(plan.gpu)),
+            ("each GPU", plan.gpu_memory and plan.gpu_memory.summary()),
             ("generation", ", ".join(f"{name} {value!r}" for name, value in plan.generation_params)),
             *(("note", note) for note in plan.notes),
         ]
@@ -39,6 +41,7 @@ def record(record: SubmissionRecord) -> None:
             ),
             ("error", record.error),
             ("model", record.model_repo and _at(record.model_repo, record.revision)),
+            ("merged into", record.base_repo and _at(record.base_repo, record.base_revision)),
             ("members", ", ".join(record.members)),
             ("reward model", record.reward_repo),
             ("size", record.scheme and f"{record.model_num_parameters:,} parameters, {record.scheme}"),

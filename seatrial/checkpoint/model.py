@@ -95,8 +95,8 @@ class Checkpoint:
             return "GPT-2's Conv1D layers do not load once quantized"
         return None if self.blueprint else f"this layout of {self.config.architecture} is not one that Seatrial knows"
 
-    def recipe(self, scheme: Scheme) -> Recipe:
-        return recipe_for(scheme, None if self.unquantizable else self.blueprint)
+    def recipe(self, scheme: Scheme, int4_group: int | None = None) -> Recipe:
+        return recipe_for(scheme, None if self.unquantizable else self.blueprint, int4_group)
 
     @property
     def parameters(self) -> int:

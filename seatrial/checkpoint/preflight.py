@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from seatrial.checkpoint import sizing, weights
 from seatrial.checkpoint.config import QUANTIZATIONS, Role
-from seatrial.checkpoint.families import attention
+from seatrial.checkpoint.demand import demand_of
 from seatrial.checkpoint.files import StoredFiles, quoted
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings
@@ -43,15 +43,21 @@ class _Found:
             return self.prepared.scheme
         return "none" if self.checkpoint.unquantizable else choice
 
-    def facts(self, scheme: Scheme) -> ModelFacts:
+    def facts(self, scheme: Scheme, group: int | None = None) -> ModelFacts:
         source, checkpoint = self.source, self.checkpoint
         identity = f"{source.name.lower()} {source.revision} {scheme} {manifest.FORMAT}"
+        if group:
+            identity += f" group {group}"
+        stored_bytes = (
+            self.prepared.size if self.prepared else checkpoint.stored_bytes(checkpoint.recipe(scheme, group))
+        )
         return ModelFacts(
             source=source,
             architecture=checkpoint.config.architecture,
             parameters=self.parameters,
             scheme=scheme,
-            stored_bytes=self.prepared.size if self.prepared else checkpoint.stored_bytes(checkpoint.recipe(scheme)),
+            group=group,
+            stored_bytes=stored_bytes,
             reuse_key=hashlib.sha256(identity.encode()).hexdigest() if source.kind == "hub" else None,
         )
 
@@ -81,13 +87,15 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
             _check_size(reward, limits.max_reward_parameters, "max_reward_parameters")
             _check_transformers_loads(reward.checkpoint)
     with _about(submission.model_repo, "model_repo"):
-        demand = _demand(model, reward, submission.generation_params, settings.serving.concurrency)
-        scheme, gpu = sizing.choose(demand, model.settle(submission.scheme), settings.gpus)
+        tokens = sizing.persona_cache_tokens(submission.generation_params, settings.serving.concurrency)
+        demand = demand_of(model.checkpoint, reward.checkpoint if reward else None, tokens)
+        choice = sizing.choose(demand, model.settle(submission.scheme), settings.gpus)
         return Inspection(
-            model=model.facts(scheme),
+            model=model.facts(choice.scheme, choice.group),
             reward=reward.facts("none") if reward else None,
-            gpu=gpu,
-            notes=model.notes_for(submission.scheme) + (reward.notes if reward else ()),
+            gpu=choice.gpu,
+            gpu_memory=choice.memory,
+            notes=model.notes_for(submission.scheme) + choice.notes + (reward.notes if reward else ()),
         )
 
 
@@ -97,8 +105,8 @@ def inspect_for_quantize(source: str, scheme: SchemeChoice, settings: Settings, 
         model = _examine(source, None, settings, token, hub_only=False)
         choice = model.settle(scheme)
         if choice == "auto":
-            demand = _demand(model, None, GenerationParams(), settings.serving.concurrency)
-            choice = sizing.likely_scheme(demand, settings.gpus)
+            tokens = sizing.persona_cache_tokens(GenerationParams(), settings.serving.concurrency)
+            choice = sizing.likely_scheme(demand_of(model.checkpoint, None, tokens), settings.gpus)
         return Inspection(model=model.facts(choice), notes=model.notes_for(scheme))
 
 
@@ -162,17 +170,3 @@ def _check_context(checkpoint: Checkpoint, params: GenerationParams) -> None:
 def _check_transformers_loads(checkpoint: Checkpoint) -> None:
     if (method := checkpoint.config.quantization) not in (None, QUANTIZATIONS[0]):
         raise BadModel(f"it is quantized with {method}, which only vLLM on a GPU serves. Submit the original model.")
-
-
-def _demand(model: _Found, reward: _Found | None, params: GenerationParams, concurrency: int) -> sizing.Demand:
-    checkpoint = model.checkpoint
-    heads, kv_heads, width = attention(checkpoint.config) or (1, 1, 0)
-    return sizing.Demand(
-        weight_bytes=lambda scheme: checkpoint.served_bytes(checkpoint.recipe(scheme)),
-        layers=checkpoint.config.number("num_hidden_layers", "n_layer", "n_layers", "num_layers") or 1,
-        heads=heads,
-        kv_heads=kv_heads,
-        head_dim=width,
-        tokens=concurrency * params.best_of * params.total_tokens,
-        reward_parameters=reward.parameters if reward else 0,
-    )

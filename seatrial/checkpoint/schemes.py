@@ -60,14 +60,15 @@ class Recipe:
         }
 
 
-def recipe_for(scheme: Scheme, blueprint: Blueprint | None) -> Recipe:
+def recipe_for(scheme: Scheme, blueprint: Blueprint | None, int4_group: int | None = None) -> Recipe:
+    """Without `int4_group`, int4 takes the largest group that divides every width."""
     if scheme == "none" or blueprint is None:
         return Recipe()
     group, widths = None, {shape[1] for shape in blueprint.linears.values()}
     if scheme == "int8" and blueprint.routed and any(width % 4 for width in widths):
         raise InvalidInput(f"int8 experts need widths that 4 divides, not {sorted(widths)}. Use fp8.", "scheme")
     if scheme == "int4":
-        group = next((size for size in GROUPS if all(width % size == 0 for width in widths)), None)
+        group = int4_group or next((size for size in GROUPS if all(width % size == 0 for width in widths)), None)
         if group is None:
             raise InvalidInput(f"int4 needs widths that 32 divides, not {sorted(widths)}. Use int8 or fp8.", "scheme")
     return Recipe(scheme, frozenset(blueprint.linears), group, blueprint.routed)

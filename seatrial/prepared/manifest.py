@@ -26,6 +26,9 @@ class Manifest(Value):
     """The submission's random uid. It tells these files from another registry's files of the same name."""
     repo: str
     revision: str | None
+    base_repo: str | None = None
+    """The model that `repo` was merged into, if it is an adapter."""
+    base_revision: str | None = None
     scheme: Scheme
     parameters: int
     files: dict[FileName, StoredFile]

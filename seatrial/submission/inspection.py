@@ -4,7 +4,7 @@ from typing import Literal
 
 from seatrial.store import Location
 from seatrial.submission.fields import Scheme
-from seatrial.submission.records import Gpu
+from seatrial.submission.records import Gpu, GpuMemory
 from seatrial.values import Value
 
 
@@ -23,19 +23,24 @@ class Source(Value):
 
 class ModelFacts(Value):
     source: Source
+    base: Source | None = None
+    """What `source` is merged into, if it is an adapter. It equals `source` if the weights lie beside it."""
     architecture: str
     parameters: int
     scheme: Scheme
     """What we write. `none` also stands for a model that came quantized and passes through."""
+    group: int | None = None
+    """The int4 group, where several GPUs need a smaller one than the model alone would get."""
     stored_bytes: int
     reuse_key: str | None = None
-    """Equal for the same repo, commit, scheme and format. None for what is never reused."""
+    """Equal for the same repos, commits, scheme, group and format. None for what is never reused."""
 
 
 class Inspection(Value):
     model: ModelFacts
     reward: ModelFacts | None = None
     gpu: Gpu | None = None
+    gpu_memory: GpuMemory | None = None
     notes: tuple[str, ...] = ()
 
     @property

@@ -14,6 +14,32 @@ class Gpu(Value):
     price_per_hour: float
 
 
+class GpuMemory(Value):
+    """What sizing counted on each GPU. Only the first of several really holds the reward model."""
+
+    weight_bytes: int
+    cache_bytes: int
+    cache_tokens: int
+    reward_bytes: int
+    working_bytes: int
+    usable_bytes: int
+
+    @property
+    def needed_bytes(self) -> int:
+        return self.weight_bytes + self.cache_bytes + self.reward_bytes + self.working_bytes
+
+    def summary(self) -> str:
+        terms = [f"{_gib(self.weight_bytes)} weights", f"{_gib(self.cache_bytes)} cache ({self.cache_tokens:,} tokens)"]
+        if self.reward_bytes:
+            terms.append(f"{_gib(self.reward_bytes)} reward model")
+        terms.append(f"{_gib(self.working_bytes)} working")
+        return f"{' + '.join(terms)} = {_gib(self.needed_bytes)} of {_gib(self.usable_bytes)} usable GiB"
+
+
+def _gib(count: int) -> str:
+    return f"{count / 2**30:.1f}"
+
+
 class Stage(Value):
     name: str
     seconds: float | None
@@ -105,6 +131,9 @@ class SubmissionRecord(Value):
     reward_model: str | None
     revision: str | None
     reward_revision: str | None
+    base_repo: str | None = None
+    """The model that an adapter was merged into."""
+    base_revision: str | None = None
     members: tuple[str, ...]
     scheme: SchemeChoice | None
     generation_params: GenerationParams | None
@@ -156,12 +185,16 @@ class Plan(Value):
     service_name: str
     model_repo: str
     revision: str | None
+    base_repo: str | None = None
+    """The model that an adapter is merged into."""
+    base_revision: str | None = None
     reward_repo: str | None
     model_architecture: str
     model_num_parameters: int
     scheme: str
     stored_bytes: int
     gpu: Gpu | None
+    gpu_memory: GpuMemory | None = None
     generation_params: GenerationParams
     formatter: Formatter
     inference_service: dict[str, Any] | None

@@ -109,7 +109,7 @@ def test_pickled_weights_are_sized_from_the_config(hub, own_model):
 
 def test_sizing_sees_best_of_and_concurrency(tiny_model):
     gpus = [
-        {"name": "small", "memory_gib": 2.25, "compute_capability": 7.5, "price_per_hour": 1},
+        {"name": "small", "memory_gib": 2.228, "compute_capability": 7.5, "price_per_hour": 1},
         {"name": "large", "memory_gib": 8, "compute_capability": 9.0, "price_per_hour": 2},
     ]
     settings = Settings(gpus=gpus, serving={"concurrency": 8})

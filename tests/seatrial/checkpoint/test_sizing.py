@@ -1,14 +1,18 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from seatrial.checkpoint.sizing import WORKING_BYTES, Demand, choose, likely_scheme
+from seatrial.checkpoint.sizing import Demand, chat_cache_tokens, choose, likely_scheme, persona_cache_tokens
 from seatrial.config.settings import GpuOffer
 from seatrial.errors import BadModel, InvalidInput
+from seatrial.submission.fields import GenerationParams
 
 T4 = GpuOffer(name="T4", memory_gib=15, compute_capability=7.5, price_per_hour=0.5)
 L4 = GpuOffer(name="L4", memory_gib=22, compute_capability=8.9, price_per_hour=0.8, max_count=4)
 A100 = GpuOffer(name="A100", memory_gib=80, compute_capability=8.0, price_per_hour=2.5, max_count=8)
+H100 = GpuOffer(name="H100", memory_gib=80, compute_capability=9.0, price_per_hour=2)
 B200 = GpuOffer(name="B200", memory_gib=180, compute_capability=10.0, price_per_hour=6)
 V100 = GpuOffer(name="V100", memory_gib=32, compute_capability=7.0, price_per_hour=1)
 
@@ -16,19 +20,25 @@ V100 = GpuOffer(name="V100", memory_gib=32, compute_capability=7.0, price_per_ho
 def llama(billions, **changes):
     width = {"none": 2, "fp8": 1, "int8": 1, "int4": 0.52}
     demand = Demand(
-        lambda s: int(billions * 1e9 * width[s]), layers=32, heads=32, kv_heads=8, head_dim=128, tokens=2304
+        lambda scheme, group: int(billions * 1e9 * width[scheme]),
+        layers=32,
+        heads=32,
+        kv_heads=8,
+        head_dim=128,
+        cache_tokens=2304,
+        hidden_size=4096,
     )
     return replace(demand, **changes)
 
 
 def chosen(demand, scheme="auto", offers=(A100, L4, T4)):
-    scheme, gpu = choose(demand, scheme, offers)
-    return scheme, gpu.name, gpu.count, gpu.price_per_hour
+    choice = choose(demand, scheme, offers)
+    return choice.scheme, choice.gpu.name, choice.gpu.count, choice.gpu.price_per_hour
 
 
 def test_without_gpus_auto_is_int8_on_a_cpu():
-    assert choose(llama(8), "auto", ()) == ("int8", None)
-    assert choose(llama(8), "fp8", ()) == ("fp8", None)
+    choices = [choose(llama(8), scheme, ()) for scheme in ("auto", "fp8")]
+    assert [(choice.scheme, choice.gpu) for choice in choices] == [("int8", None), ("fp8", None)]
 
 
 def test_the_cheapest_that_fits_wins_with_the_scheme_it_runs_well():
@@ -41,16 +51,37 @@ def test_the_cheapest_that_fits_wins_with_the_scheme_it_runs_well():
 
 
 def test_the_cache_of_llama_3_8b_is_128_kib_a_token():
-    assert llama(0, tokens=1000).bytes_per_gpu("fp8", 1) - WORKING_BYTES == 1000 * 128 * 1024
+    assert choose(llama(0, cache_tokens=1000), "fp8", [L4]).memory.cache_bytes == 1000 * 128 * 1024
 
 
 def test_the_cache_and_the_reward_model_count():
-    assert chosen(llama(8, tokens=40_000))[1] == "L4"
-    assert chosen(llama(8, reward_parameters=3_000_000_000))[1] == "L4"
+    assert chosen(llama(8, cache_tokens=40_000))[1] == "L4"
+    assert chosen(llama(8, reward_bytes=6_000_000_000))[1] == "L4"
+
+
+def test_candidates_share_their_prompt():
+    params = GenerationParams(max_input_tokens=2048, max_output_tokens=64, best_of=4)
+    assert persona_cache_tokens(params, 32) == 32 * (2048 + 4 * (64 + 16))
+
+
+def test_chat_holds_one_full_context_or_every_request_at_a_usual_length():
+    def tokens(context, concurrency):
+        params = GenerationParams(max_input_tokens=context, max_output_tokens=context, best_of=1)
+        return chat_cache_tokens(params, concurrency, context)
+
+    assert tokens(8192, 32) == tokens(32_768, 32) == 32 * (2048 + 16)
+    assert tokens(131_072, 1) == tokens(131_072, 32) == 131_072 + 16
+
+
+def test_a_note_says_what_cache_a_cheaper_gpu_would_hold():
+    (note,) = choose(llama(8, cache_tokens=40_000), "auto", [T4, L4]).notes
+    assert "33,172 tokens it would fit 1 x T4, at $0.50" in note
+    assert [chosen(llama(8, cache_tokens=tokens))[1] for tokens in (33_172, 33_173)] == ["T4", "L4"]
+    assert choose(llama(13), "auto", [T4, L4]).notes == ()
 
 
 def test_it_never_drops_to_int4_unasked():
-    with pytest.raises(BadModel, match=r"fits no GPU.*int8 on 1 x T4 it needs 20\.9 GiB.*13\.5.*int4"):
+    with pytest.raises(BadModel, match=r"fits no GPU.*int8 on 1 x T4 it needs.* = 20\.9 of 13\.5 usable GiB.*int4"):
         choose(llama(20), "auto", [T4])
     assert chosen(llama(20), "int4", [T4]) == ("int4", "T4", 1, 0.5)
     assert likely_scheme(llama(200), [T4, L4]) == "fp8"
@@ -61,6 +92,54 @@ def test_a_count_must_divide_the_heads():
 
 
 def test_a_scheme_that_no_gpu_runs_is_refused():
-    with pytest.raises(InvalidInput, match=r"B200.*int8") as refusal:
+    with pytest.raises(InvalidInput, match=r"runs int8: B200 has no int8 kernels") as refusal:
         choose(llama(8), "int8", [B200])
     assert refusal.value.field == "scheme"
+
+
+def test_int8_experts_go_only_where_marlin_loads_them():
+    mixtral = llama(47, has_experts=True)
+    assert chosen(llama(47), "int8", [H100, A100])[1] == "H100"
+    assert chosen(mixtral, "int8", [H100, A100])[1] == "A100"
+    assert chosen(mixtral, "auto", [H100])[0] == "fp8"
+    assert chosen(replace(mixtral, hidden_size=2880), "auto", [A100])[0] == "fp8"
+    with pytest.raises(InvalidInput, match=r"H100 does not load int8 experts.*original model"):
+        choose(replace(mixtral, is_quantized=True), "int8", [H100])
+
+
+def test_a_model_that_overflows_in_fp16_avoids_a_gpu_without_bf16():
+    assert chosen(llama(2))[1] == "T4"
+    assert chosen(llama(2, overflows_in_fp16=True))[1] == "L4"
+
+
+def test_where_only_such_a_gpu_is_offered_it_is_sized_in_fp32():
+    gemma = llama(2, overflows_in_fp16=True)
+    choice = choose(gemma, "auto", [T4])
+    assert (choice.scheme, choice.memory.weight_bytes, choice.memory.cache_bytes) == ("none", 8e9, 2304 * 256 * 1024)
+    assert "fp32" in choice.notes[0]
+    with pytest.raises(InvalidInput, match="T4 has no bf16"):
+        choose(gemma, "int8", [T4])
+
+
+@pytest.mark.parametrize(("memory_gib", "count", "group"), [(48, 1, None), (24, 2, 64), (14, 4, 32)])
+def test_the_int4_group_shrinks_until_it_divides_each_gpus_share(memory_gib, count, group):
+    offer = L4.replace(memory_gib=memory_gib, max_count=8)
+    choice = choose(llama(72, split_widths=frozenset({8192, 29_568})), "int4", [offer])
+    assert (choice.gpu.count, choice.group) == (count, group)
+
+
+def test_a_count_that_no_group_allows_is_not_used():
+    qwen = llama(72, split_widths=frozenset({8192, 29_568}))
+    with pytest.raises(BadModel, match=r"on 4 x L4.*groups of 32 weights cannot be divided"):
+        choose(qwen, "int4", [L4.replace(memory_gib=9, max_count=8)])
+    with pytest.raises(BadModel, match=r"on 1 x L4.*groups of 128 weights cannot be divided"):
+        choose(replace(qwen, is_quantized=True, stored_group=128), "int4", [L4])
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(billions=st.integers(1, 300), width=st.integers(1, 300).map(lambda n: 128 * n))
+def test_whatever_is_chosen_fits_and_divides(billions, width):
+    demand = llama(billions, split_widths=frozenset({width}))
+    choice = choose(demand, "int4", [T4, L4, A100])
+    assert choice.memory.needed_bytes <= choice.memory.usable_bytes
+    assert width % (choice.gpu.count * (choice.group or 128)) == 0

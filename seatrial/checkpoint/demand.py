@@ -1,0 +1,57 @@
+"""What a checkpoint asks of a GPU, read from its config and headers."""
+
+from seatrial.checkpoint import sizing
+from seatrial.checkpoint.families import attention
+from seatrial.checkpoint.model import Checkpoint
+from seatrial.checkpoint.schemes import GROUPS
+
+
+def demand_of(model: Checkpoint, reward: Checkpoint | None, cache_tokens: int) -> sizing.Demand:
+    config = model.config
+    heads, kv_heads, head_dim = attention(config) or (1, 1, 0)
+    hidden = config.number("hidden_size", "n_embd", "d_model", "dim") or 0
+    shapes = set(model.blueprint.linears.values()) if model.blueprint else set()
+    # Tensor parallelism cuts a layer by its input if that layer's output goes back into the hidden state.
+    split_widths = {width for rows, width in shapes if rows == hidden}
+    if not split_widths:
+        split_widths = {heads * head_dim, config.number("intermediate_size") or 0}
+    return sizing.Demand(
+        weight_bytes=lambda scheme, group: model.served_bytes(model.recipe(scheme, group)),
+        layers=config.number("num_hidden_layers", "n_layer", "n_layers", "num_layers") or 1,
+        heads=heads,
+        kv_heads=kv_heads,
+        head_dim=head_dim,
+        cache_tokens=cache_tokens,
+        reward_bytes=reward.parameters * _loaded_width(reward) if reward else 0,
+        hidden_size=hidden,
+        split_widths=frozenset(split_widths),
+        groups=tuple(size for size in GROUPS if all(width % size == 0 for _, width in shapes)),
+        is_quantized=config.quantization is not None,
+        stored_group=_stored_group(config.values.get("quantization_config")),
+        has_experts=bool(model.blueprint and model.blueprint.routed),
+        overflows_in_fp16=config.model_type in sizing.OVERFLOWS_IN_FP16,
+    )
+
+
+def _loaded_width(reward: Checkpoint) -> int:
+    """The bytes of one parameter. transformers loads in the config's dtype, or in the weights' if it names none."""
+    declared = reward.config.values.get("dtype") or reward.config.values.get("torch_dtype")
+    if declared:
+        return 2 if declared in ("float16", "bfloat16") else 4
+    is_fp32 = any(tensor.dtype == "F32" for tensor in reward.weights.tensors.values())
+    return 4 if is_fp32 or reward.weights.pickles else 2
+
+
+def _stored_group(quantization: object) -> int | None:
+    """The largest group that a quantization_config names. Each format has its own place for it."""
+    if not isinstance(quantization, dict):
+        return None
+    sizes = [quantization.get("group_size")]
+    block = quantization.get("weight_block_size")
+    if isinstance(block, list):
+        sizes += block
+    groups = quantization.get("config_groups")
+    for group in groups.values() if isinstance(groups, dict) else ():
+        if isinstance(group, dict) and isinstance(group.get("weights"), dict):
+            sizes.append(group["weights"].get("group_size"))
+    return max((size for size in sizes if type(size) is int and size > 0), default=None)
