@@ -15,13 +15,13 @@ from functions.arena import battles
 from functions.arena.leaderboard import leaderboard, refit
 from functions.arena.ratings import ELO
 from functions.context import Platform
+from seatrial.callers import Caller
 from seatrial.config.environment import Environment
 from seatrial.config.settings import Limits, Settings
 from seatrial.registry import tables
-from seatrial.registry.battles import Battle
-from seatrial.registry.keys import Caller
-from seatrial.registry.listing import Selection
 from seatrial.submission.formatter import Conversation
+from seatrial.submission.selection import Selection
+from seatrial.votes import Battle
 from tests.support.records import add_record
 
 PLAYERS = 2000

@@ -9,11 +9,11 @@ import modal
 
 from functions.context import Platform
 from functions.operating import sweep as sweeping
-from functions.pipeline.advance import advance, wake
+from functions.pipeline.advance import advance
 from functions.submissions import status
 from infra.engine import pulumi_cli
 from seatrial import errors
-from seatrial.registry.keys import OPERATOR
+from seatrial.callers import OPERATOR
 from seatrial.work import modal_setup
 from seatrial.work.modal_setup import HOURS, MINUTES
 
@@ -63,9 +63,7 @@ def teardown(submission_id: str) -> dict[str, str] | None:
 def change_status(submission_id: str, action: status.Action, reason: str = "") -> str:
     """For other Modal apps, and for `modal run`."""
     with Platform(environment) as platform:
-        entry = status.request(platform, OPERATOR, action, submission_id, reason)
-        wake(platform, entry)
-        return str(entry.status)
+        return str(status.request(platform, OPERATOR, action, submission_id, reason).status)
 
 
 @app.function(

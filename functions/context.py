@@ -1,14 +1,17 @@
 """One environment, opened: what every operation is given."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from seatrial.callers import Caller
 from seatrial.config.environment import Environment
+from seatrial.config.placement import Placement
 from seatrial.registry import Registry
 from seatrial.registry.entry import Entry
-from seatrial.registry.keys import Caller
-from seatrial.registry.submissions import no_such
+from seatrial.registry.submissions import Role, no_such
 from seatrial.serving.spec import Endpoint
+from seatrial.store import Location
 
 if TYPE_CHECKING:
     from functions.workers.worker import Worker
@@ -22,18 +25,29 @@ class Platform:
     def __init__(self, environment: Environment) -> None:
         self.environment, self.settings = environment, environment.settings
         self.registry = Registry(environment.database_url, self.settings.webhook_urls)
-
-    @cached_property
-    def services(self) -> "Services":
-        from infra.services import Services
-
-        return Services(self.environment)
+        self._services: dict[Placement, Services] = {}
 
     @cached_property
     def worker(self) -> "Worker":
-        from functions.workers.worker import worker_for
+        from functions.workers.choice import worker_for
 
         return worker_for(self.environment)
+
+    @property
+    def services(self) -> "Services":
+        """Where today's settings put new services. For one that exists, use `services_of`."""
+        return self._services_in(self.environment)
+
+    def environment_of(self, entry: Entry) -> Environment:
+        """The environment with the locations that the record holds, whatever the settings say today."""
+        return self.environment.at(entry.deployment.placement or self._first_release_placement(entry))
+
+    def files_of(self, entry: Entry) -> dict[Role, Location]:
+        environment = self.environment_of(entry)
+        return {"model": environment.model_files(entry.service), "reward": environment.reward_files(entry.service)}
+
+    def services_of(self, entry: Entry) -> "Services":
+        return self._services_in(self.environment_of(entry))
 
     def visible(self, caller: Caller, submission_id: str) -> Entry:
         """Another developer's submission answers exactly as one that does not exist."""
@@ -43,16 +57,38 @@ class Platform:
         raise no_such(submission_id)
 
     def spec(self, entry: Entry, *, serving: bool) -> "ServiceSpec":
-        from infra.spec import service_spec
-
-        return service_spec(self.environment, entry.id, entry.service, entry.developer, *entry.model, serving=serving)
+        return self.services_of(entry).spec(
+            entry.id, entry.service, entry.developer, entry.submission, entry.inspection, serving=serving
+        )
 
     def endpoint(self, entry: Entry) -> Endpoint:
-        assert entry.url, "only a deployed model has an endpoint"
-        return self.services.endpoint(entry.service, entry.url, entry.host)
+        assert entry.deployment.url, "only a deployed model has an endpoint"
+        return self.services_of(entry).endpoint(entry.service, entry.deployment.url, entry.deployment.host)
+
+    def close(self) -> None:
+        self.registry.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.registry.close()
+        self.close()
+
+    def _services_in(self, environment: Environment) -> "Services":
+        from infra.services import Services
+
+        placement = environment.placement
+        if placement not in self._services:
+            self._services[placement] = Services(environment)
+        return self._services[placement]
+
+    def _first_release_placement(self, entry: Entry) -> Placement:
+        """That release recorded only the store of models, so all else is taken to be where it is today."""
+        today, models = self.environment.placement, entry.deployment.files
+        if models is None or models == today.models:
+            return today
+        folder = Path(models.url).parent
+        if models.is_s3 or (folder.name, Path(models.url).name) != (self.environment.name, "models"):
+            return today.replace(models=models)
+        # This was the default store, so it tells where SEATRIAL_HOME was, and the home may have moved since.
+        return today.moved_to(folder).replace(models=models)

@@ -32,7 +32,7 @@ def quantize(repo: str, dest: str = "", scheme: str = "auto") -> str:
     choice = Submission.parse({"model_repo": repo, "scheme": scheme}).scheme
     dest = dest or (environment.models / f"_prepared/{names.slug(repo)}-{choice}").url
     job = standalone_job(environment.settings, repo, dest, choice, Printed())
-    run_job("quantize", job.model_dump(mode="json"), Printed())
+    run_job(job, Printed())
     print(f"Next: seatrial submit {dest} --env {environment.name}")
     return dest
 

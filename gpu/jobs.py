@@ -1,25 +1,34 @@
-"""Runs a job by name. As a program, this is the local worker process."""
+"""Runs a job. As a program, this is the local worker's process."""
 
-from typing import Any
+from typing import Any, assert_never
 
+from seatrial.values import Value
 from seatrial.work.children import Reporter, serve_parent
-from seatrial.work.jobs import JobName, QuantizeJob, ScoreJob, StressJob
+from seatrial.work.jobs import AnyJob, QuantizeJob, ScoreJob, StressJob, parse_job
 
 
-def run_job(name: JobName, payload: dict[str, Any], reporter: Reporter) -> dict[str, Any]:
+def run_job(job: AnyJob, reporter: Reporter) -> Value:
     # Each job imports only what it needs: the stress check takes less time than torch takes to load.
-    if name == "quantize":
-        from gpu.quantize.job import prepare
+    match job:
+        case QuantizeJob():
+            from gpu.quantize.job import prepare
 
-        return prepare(QuantizeJob.model_validate(payload), reporter).model_dump(mode="json")
-    if name == "stress":
-        from gpu.stress import stress_check
+            return prepare(job, reporter)
+        case StressJob():
+            from gpu.stress import stress_check
 
-        return stress_check(StressJob.model_validate(payload), reporter).model_dump(mode="json")
-    from gpu.scorers.job import score
+            return stress_check(job, reporter)
+        case ScoreJob():
+            from gpu.scorers.job import score
 
-    return score(ScoreJob.model_validate(payload), reporter).model_dump(mode="json")
+            return score(job, reporter)
+        case _:
+            assert_never(job)
+
+
+def _serve(request: dict[str, Any], reporter: Reporter) -> dict[str, Any]:
+    return run_job(parse_job(request["name"], request["payload"]), reporter).model_dump(mode="json")
 
 
 if __name__ == "__main__":
-    serve_parent(lambda request, reporter: run_job(request["name"], request["payload"], reporter))
+    serve_parent(_serve)

@@ -10,7 +10,8 @@ from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.registry import Registry
 from seatrial.registry.leases import Lease
-from seatrial.work.jobs import JobName, QuantizeJob
+from seatrial.values import Value
+from seatrial.work.jobs import AnyJob, JobName, QuantizeJob, parse_job
 
 PROGRESS_SECONDS = 30
 
@@ -46,24 +47,30 @@ def run_remotely(environment: Environment, name: JobName, sealed: str, call_id: 
                 "The GPU app has another SEATRIAL_SECRET_KEY than its caller. Give both the same."
             )
         order = json.loads(text)
+        job = parse_job(name, order["payload"])
         if order["lease"] is None:
-            return {"result": run_job(name, order["payload"], Printed())}
-        return {"result": _under_lease(environment, name, order["payload"], Lease(**order["lease"]), call_id)}
+            result = run_job(job, Printed())
+        else:
+            result = _under_lease(environment, job, Lease(**order["lease"]), call_id)
+        return {"result": result.model_dump(mode="json")}
     except Exception as error:
         return errors.to_wire(error)
 
 
-def _under_lease(environment: Environment, name: JobName, payload: dict[str, Any], lease: Lease, call_id: str) -> Any:
+def _under_lease(environment: Environment, job: AnyJob, lease: Lease, call_id: str) -> Value:
     registry = Registry(environment.database_url)
     try:
         # The caller noted the call once, and each start notes it again: Modal restarts a crashed container for ever.
         starts = registry.leases.note_call(lease, call_id) - 1
         if starts > (cap := environment.settings.recovery.max_attempts):
-            raise errors.SeatrialError(f"The {name} function crashed {cap} times, most often for lack of memory.")
-        if starts > 1 and name == "quantize":
-            job = QuantizeJob.model_validate(payload)
+            raise errors.SeatrialError(f"The {job.name} function crashed {cap} times, most often for lack of memory.")
+        if isinstance(job, QuantizeJob):  # An earlier start of this call may have left files.
             for part in filter(None, (job.model, job.reward)):
                 part.destination.open().purge()
-        return run_job(name, payload, _Fenced(registry, lease))
+        return run_job(job, _Fenced(registry, lease))
+    except KeyboardInterrupt:
+        # This is how Modal preempts a function, which it then starts again.
+        registry.leases.forget_call(lease, call_id)
+        raise
     finally:
         registry.close()

@@ -3,48 +3,66 @@
 import os
 import time
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, assert_never
 
 from infra.components import stored_files
 from infra.engine import by_hand, operation, pulumi_cli
 from infra.engine.operation import Failure, Step
 from infra.engine.state import Checkpoint, State
-from infra.kserve import inference_service
-from infra.local.predictor import LocalPredictor
-from infra.spec import ServiceSpec
-from infra.target import LocalTarget, Sighting, Target
+from infra.kserve.target import KserveTarget
+from infra.local.target import LocalTarget
+from infra.spec import ServiceSpec, service_spec
+from infra.target import Target
 from seatrial.config import vault
 from seatrial.config.environment import Environment
+from seatrial.config.placement import Driver
 from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
 from seatrial.serving import predictor_client
 from seatrial.serving.spec import Endpoint
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection
 from seatrial.work.children import Reporter, Supervisor
 
-Driver = Literal["pulumi", "direct"]
+
+def target_of(environment: Environment) -> Target:
+    match environment.settings.target:
+        case "local":
+            return LocalTarget(environment)
+        case "kserve":
+            return KserveTarget(environment)
+        case other:
+            assert_never(other)
 
 
 class Services:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._local = environment.settings.target == "local"
+        self._target = target_of(environment)
         self._state = State(environment)
+        self.address = self._target.address
 
-    @cached_property
-    def _target(self) -> Target:
-        if self._local:
-            return LocalTarget(self._environment)
-        from infra.kserve.target import ClusterTarget
-
-        return ClusterTarget(self._environment)
+    def spec(
+        self,
+        submission_id: str,
+        service: str,
+        developer: str,
+        submission: Submission,
+        inspection: Inspection,
+        *,
+        serving: bool,
+    ) -> ServiceSpec:
+        shared = service_spec(
+            self._environment, submission_id, service, developer, submission, inspection, serving=serving
+        )
+        return self._target.complete(shared)
 
     def choose_driver(self, reporter: Reporter) -> Driver:
         forced = os.environ.get("SEATRIAL_DRIVER") or None
         if forced not in (None, "pulumi", "direct"):
             raise InvalidInput(f"SEATRIAL_DRIVER is {forced!r}. Set it to pulumi or direct, or unset it.")
         if forced == "direct":
-            if not self._local:
+            if not self._target.runs_here:
                 raise InvalidInput("The direct driver serves the local target only. Unset SEATRIAL_DRIVER.")
             reporter.log("Using the direct driver, without Pulumi, as SEATRIAL_DRIVER asks")
             return "direct"
@@ -52,53 +70,51 @@ class Services:
             if pulumi_cli.find_pulumi() is None:
                 pulumi_cli.download_pulumi()
         except Unavailable as error:
-            if forced or not self._local:
+            if forced or not self._target.runs_here:
                 raise SeatrialError(f"Pulumi is not installed, and {error}. {pulumi_cli.ADVICE}") from None
             reporter.log(f"Using the direct driver: Pulumi is not installed, and {error}")
             return "direct"
         return "pulumi"
 
-    def prepare(self, spec: ServiceSpec, driver: str | None, supervisor: Supervisor) -> None:
+    def prepare(self, spec: ServiceSpec, driver: Driver | None, supervisor: Supervisor) -> None:
         """A head start for `up` while the files stream. `up` adopts what is made here, and reports what failed."""
-        if spec.serving and spec.work_folder:  # loading torch takes as long as a small model's download
-            LocalPredictor(spec.work_folder).start(spec.predictor.as_variable(), self._token(spec.name), early=True)
+        if spec.serving:
+            self._target.start_early(spec, self._token(spec.name))
         if driver == "pulumi" and self._state.checkpoint(spec.name) is None:
-            operation.run(self._environment, spec.name, ["create"], supervisor)
+            operation.run(self._environment, self._target, spec.name, ["create"], supervisor)
 
-    def up(self, spec: ServiceSpec, driver: str | None, supervisor: Supervisor) -> None:
+    def up(self, spec: ServiceSpec, driver: Driver | None, supervisor: Supervisor) -> None:
         if spec.serving or not self.exists(spec.name):  # lost files must not keep a service from being stopped
             for location in spec.files.values():
                 stored_files.adopt(location)
         if driver == "pulumi":
             self._up_by_pulumi(spec, supervisor)
-        elif spec.work_folder is None:
-            raise InvalidInput("The direct driver serves the local target only. Unset SEATRIAL_DRIVER.")
         elif spec.serving:
-            LocalPredictor(spec.work_folder).start(spec.predictor.as_variable(), self._token(spec.name))
+            self._target.start_without_pulumi(spec, self._token(spec.name))
         if not spec.serving:
             self._target.remove(spec.name, supervisor)
 
     def _up_by_pulumi(self, spec: ServiceSpec, supervisor: Supervisor) -> None:
         checkpoint = self._state.checkpoint(spec.name)
-        refresh = spec.serving and self._target.reconcile(spec.name, checkpoint or Checkpoint(), supervisor)
-        steps: list[Step] = ["create", "up"] if checkpoint is None else [*_settling(checkpoint), "up"]
-        if failure := operation.run(self._environment, spec.name, steps, supervisor, spec, refresh=refresh):
+        types_in_state = checkpoint.types if checkpoint else frozenset()
+        refresh = spec.serving and self._target.reconcile(spec.name, types_in_state, supervisor)
+        steps: list[Step] = ["create", "up"] if checkpoint is None else [*_recovery_steps(checkpoint), "up"]
+        if failure := operation.run(
+            self._environment, self._target, spec.name, steps, supervisor, spec, refresh=refresh
+        ):
             raise _error("up", spec.name, failure)
 
     def wait_ready(self, spec: ServiceSpec, supervisor: Supervisor) -> Endpoint:
         deadline, waiting_for = time.monotonic() + spec.ready_seconds, None
         while True:
             supervisor.check()
-            try:
-                sighting = self._target.observe(spec)
-            except Unavailable:
-                sighting = Sighting(waiting_for="the cluster to answer")
-            if sighting.url:
-                endpoint = self.endpoint(spec.name, sighting.url, sighting.host)
+            state = self._target.observe(spec)
+            if state.url:
+                endpoint = self.endpoint(spec.name, state.url, state.host)
                 if predictor_client.is_ready(endpoint):
                     return endpoint
-            if sighting.waiting_for != waiting_for:
-                waiting_for = sighting.waiting_for
+            if state.waiting_for != waiting_for:
+                waiting_for = state.waiting_for
                 supervisor.log(f"Waiting for {waiting_for}")
             if time.monotonic() > deadline:
                 raise SeatrialError(
@@ -108,9 +124,7 @@ class Services:
             time.sleep(self._target.poll_seconds)
 
     def endpoint(self, service: str, url: str, host: str | None) -> Endpoint:
-        settings = self._environment.settings
-        ca = None if self._local else settings.cluster.gateway_ca
-        timeout = settings.serving.reply_seconds
+        ca, timeout = self._target.certificate_authority, self._environment.settings.serving.reply_seconds
         return Endpoint(name=service, url=url, token=self._token(service), host=host, ca=ca, timeout=timeout)
 
     def unlock(self, service: str, supervisor: Supervisor) -> None:
@@ -120,7 +134,7 @@ class Services:
         checkpoint = self._state.checkpoint(service)
         if checkpoint and checkpoint.pending and pulumi_cli.find_pulumi():
             # A failure is not final here: `up` and `destroy` try again, and `destroy` can do without.
-            failure = operation.run(self._environment, service, ["settle"], supervisor)
+            failure = operation.run(self._environment, self._target, service, ["clear_pending"], supervisor)
             if failure is None:
                 supervisor.log("Cleared the pending Pulumi operations of an interrupted run")
 
@@ -142,8 +156,10 @@ class Services:
             supervisor.log("There is no Pulumi here, so the stack's resources are removed by name", "WARNING")
             return
         supervisor.log(f"Running pulumi destroy on {self._environment.stack_name(service)}")
-        failure = operation.run(self._environment, service, [*_settling(checkpoint), "destroy"], supervisor)
-        if failure and (failure.locked or failure.passing):
+        failure = operation.run(
+            self._environment, self._target, service, [*_recovery_steps(checkpoint), "destroy"], supervisor
+        )
+        if failure and (failure.locked or failure.transient):
             raise _error("destroy", service, failure)
         if failure:
             # Every name in the stack follows from the service's, so a damaged state cannot keep a GPU busy.
@@ -165,7 +181,7 @@ class Services:
         return self._state.services()
 
     def manifest(self, spec: ServiceSpec) -> dict[str, Any] | None:
-        return None if spec.target == "local" else inference_service.manifest(spec)
+        return self._target.manifest(spec)
 
     def write_stack_file(self, spec: ServiceSpec, root: Path) -> tuple[Path, dict[str, str]]:
         variables = by_hand.shell_variables(self._environment)
@@ -175,13 +191,13 @@ class Services:
         return vault.predictor_token(self._environment.secret_key, service)
 
 
-def _settling(checkpoint: Checkpoint) -> list[Step]:
-    return ["settle"] if checkpoint.pending else []
+def _recovery_steps(checkpoint: Checkpoint) -> list[Step]:
+    return ["clear_pending"] if checkpoint.pending else []
 
 
 def _error(verb: str, service: str, failure: Failure) -> SeatrialError:
     said = f"pulumi {verb} failed for {service}: {failure.message}."
     if failure.locked:
         return Conflict(f"{said} Wait for it to end; if it is dead, `pulumi cancel` removes the lock.")
-    kind = Unavailable if failure.passing else SeatrialError
+    kind = Unavailable if failure.transient else SeatrialError
     return kind(f"{said} `seatrial doctor` checks the engine, the state and the cluster.")

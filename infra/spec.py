@@ -1,10 +1,11 @@
 """What a submission stack is made from. It is the stack's whole configuration, and holds no secret."""
 
 from pathlib import Path
-from typing import Literal
+
+from pydantic import Field
 
 from seatrial.config.environment import Environment
-from seatrial.config.settings import Cluster
+from seatrial.config.settings import Cluster, TargetName
 from seatrial.serving.spec import PredictorSpec
 from seatrial.store import Location
 from seatrial.submission.fields import Submission
@@ -20,18 +21,18 @@ class ServiceSpec(Value):
     environment: str
     submission_id: str
     developer: str
-    target: Literal["local", "kserve"]
+    target: TargetName
     serving: bool
     """False keeps the files and runs no service."""
     predictor: PredictorSpec
     stored_bytes: int
     reward_bytes: int
     gpu: Gpu | None
-    node_selector: dict[str, str]
-    cluster: Cluster | None
+    node_selector: dict[str, str] = Field(default_factory=dict)
+    cluster: Cluster | None = None
     reply_seconds: float
     ready_seconds: float
-    work_folder: Path | None
+    work_folder: Path | None = None
     """Where a local predictor keeps its pid and output."""
 
     @property
@@ -54,9 +55,8 @@ def service_spec(
     *,
     serving: bool,
 ) -> ServiceSpec:
+    """The parts that every target shares. `Target.complete` adds the rest."""
     settings, gpu = environment.settings, inspection.gpu
-    local = settings.target == "local"
-    offer = next((offer for offer in settings.gpus if gpu and offer.name == gpu.name), None)
     return ServiceSpec(
         environment=environment.name,
         submission_id=submission_id,
@@ -65,7 +65,7 @@ def service_spec(
         serving=serving,
         predictor=PredictorSpec(
             name=service,
-            engine="vllm" if gpu and not local else "transformers",
+            engine="transformers",
             model_files=environment.model_files(service),
             reward_files=environment.reward_files(service) if inspection.reward else None,
             generation_params=submission.generation_params,
@@ -79,10 +79,7 @@ def service_spec(
         stored_bytes=inspection.stored_bytes,
         reward_bytes=inspection.reward.stored_bytes if inspection.reward else 0,
         gpu=gpu,
-        node_selector=offer.node_selector if offer else {},
-        cluster=None if local else settings.cluster,
         reply_seconds=settings.serving.reply_seconds,
         ready_seconds=settings.serving.ready_seconds
         + settings.serving.ready_seconds_per_gib * inspection.stored_bytes / 2**30,
-        work_folder=environment.work_folder(service) if local else None,
     )

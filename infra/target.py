@@ -1,19 +1,21 @@
-"""Where services run, as seen without an engine: by name, and from what is there now."""
+"""What every target offers. A target is where services run: `infra/local/` and `infra/kserve/` are the two.
 
-from typing import Protocol
+Pulumi declares a service, through the target's `resources.py`. All else goes by the service's name, without an engine.
+"""
 
-from infra.engine.state import Checkpoint
-from infra.local import predictor as local_predictor
-from infra.local.predictor import LocalPredictor
-from infra.redaction import last_lines
+from collections.abc import Set
+from pathlib import Path
+from typing import Any, Protocol
+
+from infra.checks import Check
 from infra.spec import ServiceSpec
-from seatrial.config.environment import Environment
-from seatrial.errors import SeatrialError
 from seatrial.values import Value
 from seatrial.work.children import Supervisor
 
 
-class Sighting(Value):
+class ServiceState(Value):
+    """How far a service has come since it was started."""
+
     waiting_for: str
     url: str | None = None
     """Set once the service is worth a request."""
@@ -22,6 +24,32 @@ class Sighting(Value):
 
 class Target(Protocol):
     poll_seconds: float
+    runs_here: bool
+    """Whether services run on this machine, where they can read folders and can be started without Pulumi."""
+    address: str
+    """Equal for two targets only when they hold the same services."""
+    certificate_authority: str | None
+    """PEM text of a private authority that signed the services' certificate."""
+
+    def complete(self, spec: ServiceSpec) -> ServiceSpec:
+        """Fill in the parts of a spec that are particular to this target."""
+
+    def manifest(self, spec: ServiceSpec) -> dict[str, Any] | None:
+        """What `plan` shows an admin of the service to be."""
+
+    def engine_variables(self, folder: Path) -> dict[str, str]:
+        """What Pulumi needs to reach this target, when it runs in `folder`."""
+
+    def start_early(self, spec: ServiceSpec, token: str) -> None:
+        """Begin whatever can begin before the files are stored."""
+
+    def start_without_pulumi(self, spec: ServiceSpec, token: str) -> None: ...
+
+    def reconcile(self, service: str, types_in_state: Set[str], supervisor: Supervisor) -> bool:
+        """Clear the way for `up`, and say whether the engine must refresh its state first."""
+
+    def observe(self, spec: ServiceSpec) -> ServiceState:
+        """Raises `Unavailable` while the platform is at fault, and another error when the service will never start."""
 
     def running(self) -> set[str]: ...
 
@@ -30,41 +58,5 @@ class Target(Protocol):
     def remove(self, service: str, supervisor: Supervisor) -> None:
         """Returns once it is gone."""
 
-    def reconcile(self, service: str, checkpoint: Checkpoint, supervisor: Supervisor) -> bool:
-        """Clears the way for `up`, and says whether the engine must refresh its state first."""
-
-    def observe(self, spec: ServiceSpec) -> Sighting:
-        """Raises on what cannot heal."""
-
-
-class LocalTarget:
-    poll_seconds = 0.05
-
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
-
-    def running(self) -> set[str]:
-        return local_predictor.running(self._environment.work_folder("any").parent)
-
-    def exists(self, service: str) -> bool:
-        return self._predictor(service).exists()
-
-    def remove(self, service: str, supervisor: Supervisor) -> None:
-        self._predictor(service).stop()
-
-    def reconcile(self, service: str, checkpoint: Checkpoint, supervisor: Supervisor) -> bool:
-        return False  # our provider adopts a predictor that runs, and notices one that does not
-
-    def observe(self, spec: ServiceSpec) -> Sighting:
-        predictor = self._predictor(spec.name)
-        if started := predictor.find():
-            return Sighting(waiting_for="the model to load", url=started.url)
-        if lines := last_lines(predictor.output()):
-            raise SeatrialError(f"The predictor of {spec.name} stopped before it was ready. Its last lines: {lines}")
-        raise SeatrialError(
-            f"The predictor of {spec.name} stopped without a word, most often for lack of memory. "
-            "Free some, or choose a smaller model or scheme."
-        )
-
-    def _predictor(self, service: str) -> LocalPredictor:
-        return LocalPredictor(self._environment.work_folder(service))
+    def checks(self) -> list[Check]:
+        """What `seatrial doctor` tries of this target."""

@@ -69,6 +69,10 @@ class MissingFile(StoreError):
     """The store has no such file."""
 
 
+class MissingBucket(StoreError):
+    """The store's bucket does not exist."""
+
+
 class Corrupt(SeatrialError):
     """Bytes differ from their digest."""
 
@@ -80,7 +84,7 @@ class Superseded(SeatrialError):
 
 
 class Unavailable(SeatrialError):
-    """A passing fault. `retry_after` is the wait that the other side asked for, in seconds."""
+    """A transient fault of the platform. `retry_after` is the wait that the other side asked for, in seconds."""
 
     retryable = True
     http_status = 503
@@ -92,6 +96,10 @@ class Unavailable(SeatrialError):
 
 class NoAnswer(Unavailable):
     """Nothing answered, not even a gateway: the predictor is dead or hung."""
+
+
+class WorkerLost(Unavailable):
+    """The process or container that ran a job was ended from outside, as by preemption or for lack of memory."""
 
 
 class Busy(Unavailable):

@@ -8,23 +8,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 from functions.context import Platform
 from functions.submissions.chat import answer
-from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
-from seatrial.registry.battles import Battle, Vote
-from seatrial.registry.keys import Caller
+from seatrial.callers import Caller
+from seatrial.errors import Conflict, Forbidden, InvalidInput, SeatrialError, Unavailable
 from seatrial.registry.ratings import Standing
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.formatter import USER, Conversation
+from seatrial.votes import Battle, Vote
 
 FLOOR = 0.3
 """This share of the draw is spread evenly. The rest goes by how uncertain each rating is."""
 WIDEST_MARGIN = 200.0
-MOST_CONTENDERS = 6
+MAX_CONTENDERS = 6
 
 _random = random.SystemRandom()
 
 
 def open_battle(platform: Platform, caller: Caller, conversation: Conversation) -> Battle:
-    waiting = draw(platform.registry.ratings.deployed(), _random)[:MOST_CONTENDERS]
+    waiting = draw(platform.registry.ratings.deployed(), _random)[:MAX_CONTENDERS]
     if len(waiting) < 2:
         raise Conflict(f"A battle needs two deployed submissions, and there are {len(waiting)}. Submit another.")
     lock = threading.Lock()
@@ -72,13 +72,19 @@ def draw(standings: Sequence[Standing], chance: random.Random) -> list[Standing]
     return [standings[number] for _, number in arrivals]
 
 
-def preferences(platform: Platform, submission_id: str | None = None) -> Iterator[str]:
-    """JSON lines in TRL's conversational preference format."""
-    for battle in platform.registry.battles.decided(submission_id):
-        talk, (chosen, rejected) = (
-            battle.conversation,
-            (battle.reply_a, battle.reply_b)[:: 1 if battle.vote == "a" else -1],
-        )
+def preferences(platform: Platform, caller: Caller, submission_id: str | None = None) -> Iterator[str]:
+    """JSON lines in TRL's conversational preference format. Those of every submission are for admins only."""
+    if submission_id is not None:
+        submission_id = platform.visible(caller, submission_id).id
+    elif not caller.admin:
+        raise Forbidden("This takes an admin's key.")
+    return _preference_lines(platform.registry.battles.decided(submission_id))
+
+
+def _preference_lines(battles: Iterator[Battle]) -> Iterator[str]:
+    for battle in battles:
+        talk = battle.conversation
+        chosen, rejected = (battle.reply_a, battle.reply_b) if battle.vote == "a" else (battle.reply_b, battle.reply_a)
         persona = "\n".join(part for part in (talk.memory, talk.prompt) if part)
         prompt = [{"role": "system", "content": persona}] if persona else []
         prompt += [

@@ -1,9 +1,9 @@
 """Keeps the ratings current, and lists them."""
 
 from functions.context import Platform
-from seatrial.registry.listing import Selection
 from seatrial.registry.ratings import Rating
 from seatrial.submission.records import SubmissionRecord
+from seatrial.submission.selection import Selection
 
 QUICK_FIT = 100
 """Up to this many players a fit takes milliseconds, so a reader does it. Beyond, it is left to the sweep."""
@@ -25,6 +25,21 @@ def leaderboard(platform: Platform, selection: Selection) -> list[SubmissionReco
     return platform.registry.listing.records(selection)
 
 
+def count(platform: Platform, selection: Selection) -> int:
+    return platform.registry.listing.count(selection)
+
+
+def public_leaderboard(platform: Platform, address: str, selection: Selection) -> dict[str, dict[str, object]]:
+    """For callers without a key, who are limited by their address."""
+    platform.registry.keys.spend("leaderboards", address, platform.settings.limits.requests_per_minute)
+    return {record.submission_id: public_row(record) for record in leaderboard(platform, selection)}
+
+
+def standing(platform: Platform, submission_id: str) -> SubmissionRecord:
+    """Anybody's submission, as on the leaderboard. Show others only its `public_row`."""
+    return platform.registry.listing.record(submission_id)
+
+
 def public_row(record: SubmissionRecord) -> dict[str, object]:
     """What anyone may see: no templates, errors, addresses or paths."""
     row = record.model_dump(mode="json", include=PUBLIC)
@@ -41,9 +56,9 @@ def refit(platform: Platform) -> None:
     store, arena = platform.registry.ratings, platform.settings.arena
     # Read before the pairs, so that a vote in between counts as unfitted.
     players = store.players()
-    battles = {name: count for name, count, _ in players}
+    battles = {name: played for name, played, _ in players}
     # An anchor is never retired, so the first to be pinned is the one that is ahead.
-    leads = {name: lead for name, count, lead in players if count >= arena.min_battles and lead >= 0}
+    leads = {name: lead for name, played, lead in players if played >= arena.min_battles and lead >= 0}
     anchor = arena.anchor or store.anchor() or max(leads, key=leads.__getitem__, default=None)
     fitted = fit(store.pair_counts(), anchor) if anchor else {}
 

@@ -60,7 +60,7 @@ def protected(platform: Platform) -> dict[str, str]:
 
 
 def _unsafe(entry: Entry, arena: Arena) -> str | None:
-    score = entry.scores.get("SafetyScore")
+    score = entry.results.scores.get("SafetyScore")
     value = score.values.get("safety_score") if score else None
     if score is None or value is None or arena.safety_floor is None or value >= arena.safety_floor:
         return None

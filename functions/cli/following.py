@@ -97,14 +97,15 @@ def carry_out(backend: Backend, record: SubmissionRecord, tail: Tail, *, wait: b
             return record
         with tailing(tail):
             return backend.wait(record.submission_id)
-    from functions.pipeline.advance import see_through, wake
+    from functions.pipeline.advance import start_work, wait_until_settled
+    from seatrial.callers import OPERATOR
 
     if not wait:
-        wake(backend.platform, backend.platform.registry.submissions.get(record.submission_id))
+        start_work(backend.platform, backend.platform.visible(OPERATOR, record.submission_id))
         return record
     with tailing(tail) as display:
         try:
-            see_through(backend.platform, record.submission_id, display.progress)
+            wait_until_settled(backend.platform, record.submission_id, display.progress)
         except SeatrialError:
             # When a deploy failed and so did its clean-up, the first cause is the one to show. The log has both.
             if record.status != "pending" or backend.get(record.submission_id).status not in ("failed", "inactive"):

@@ -82,16 +82,19 @@ def promote(
 @app.command()
 def rollback(alias: Annotated[str, typer.Argument(metavar="ALIAS")], env: Env = "local", as_json: Json = False) -> None:
     """Point an alias at what it pointed to before."""
+    from functions.releases.aliases import roll_back
+
     with options.platform(env) as platform:
-        moved = platform.registry.aliases.roll_back(alias)
-        platform.registry.logs.append(moved.current, f"The alias {alias} points here again: rolled back")
+        moved = roll_back(platform, alias)
     output.emit(moved, as_json, lambda _: output.line(f"{alias} points to {moved.current}, not {moved.previous}"))
 
 
 @app.command()
 def aliases(env: Env = "local", as_json: Json = False) -> None:
     """List the aliases."""
+    from functions.releases.aliases import list_aliases
+
     with options.platform(env) as platform:
-        found = platform.registry.aliases.all()
+        found = list_aliases(platform)
     rows = [(alias.name, alias.current, alias.previous) for alias in found]
     output.emit(found, as_json, lambda _: output.table(("ALIAS", "POINTS TO", "BEFORE"), rows))

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from functions.context import Platform
+from functions.submissions import queries
+from seatrial.callers import OPERATOR
 from seatrial.config.environment import Environment
-from seatrial.registry.keys import OPERATOR
-from seatrial.registry.listing import Selection
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
+from seatrial.submission.selection import Selection
+
+if TYPE_CHECKING:
+    from functions.submissions.status import Action
 
 
 class Local:
@@ -24,23 +28,21 @@ class Local:
         return Platform(self.environment)
 
     def plan(self, submission: Submission) -> Plan:
-        from functions.submissions import submit
+        from functions.submissions.submit import preview_here
 
-        inspection, _ = submit.inspect(self.environment, OPERATOR, submission, None)
-        known = "DATABASE_URL" in self.environment.overrides or (self.environment.folder / "registry.db").exists()
-        version = self.platform.registry.submissions.next_version(inspection.model.source.name) if known else 1
-        return submit.plan(self.environment, OPERATOR, submission, inspection, version)
+        return preview_here(self.environment, submission)
 
     def submit(self, submission: Submission, *, deploy: bool = True) -> SubmissionRecord:
         from functions.submissions import submit
 
+        # Preflight comes before the platform is opened, so that a refusal does not even make a registry.
         inspection, seconds = submit.inspect(self.environment, OPERATOR, submission, None)
         return self.get(submit.admit(self.platform, OPERATOR, submission, inspection, seconds, None, deploy=deploy).id)
 
     def resubmit(self, submission_id: str) -> SubmissionRecord:
         from functions.submissions.submit import resubmit
 
-        return self.get(resubmit(self.platform, OPERATOR, submission_id).id)
+        return self.get(resubmit(self.platform, OPERATOR, submission_id, start=False).id)
 
     def blend(self, submission_ids: Sequence[str]) -> SubmissionRecord:
         from functions.submissions.submit import blend
@@ -48,13 +50,13 @@ class Local:
         return self.get(blend(self.platform, OPERATOR, submission_ids).id)
 
     def get(self, submission_id: str) -> SubmissionRecord:
-        return self.platform.registry.listing.record(submission_id)
+        return queries.record(self.platform, OPERATOR, submission_id)
 
     def submissions(self) -> list[SubmissionRecord]:
-        return self.platform.registry.listing.records(Selection())
+        return queries.records(self.platform, OPERATOR, Selection())
 
     def logs(self, submission_id: str, *, after: int = 0) -> list[LogLine]:
-        return self.platform.registry.logs.after(submission_id, after)
+        return queries.log_after(self.platform, OPERATOR, submission_id, after)
 
     def chat(self, submission_id: str, conversation: Conversation) -> Reply:
         from functions.submissions.chat import chat
@@ -87,16 +89,16 @@ class Local:
     def preferences(self, submission_id: str | None = None) -> Iterator[str]:
         from functions.arena.battles import preferences
 
-        return preferences(self.platform, submission_id and self.get(submission_id).submission_id)
+        return preferences(self.platform, OPERATOR, submission_id)
 
-    def _request(self, action: Any, submission_id: str, force: bool = False) -> SubmissionRecord:
+    def _request(self, action: "Action", submission_id: str, force: bool = False) -> SubmissionRecord:
         from functions.submissions.status import request
 
-        return self.get(request(self.platform, OPERATOR, action, submission_id, force=force).id)
+        return self.get(request(self.platform, OPERATOR, action, submission_id, force=force, start=False).id)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if "platform" in self.__dict__:
-            self.platform.registry.close()
+            self.platform.close()

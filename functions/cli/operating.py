@@ -7,7 +7,6 @@ import typer
 
 from functions.cli import options, output
 from functions.cli.options import Env, Id, Json
-from seatrial.errors import Conflict
 
 app = typer.Typer()
 keys = typer.Typer(help="Make and revoke API keys.")
@@ -85,28 +84,22 @@ def init(
 @app.command()
 def stack_config(submission_id: Id, env: Env = "local", as_json: Json = False) -> None:
     """Write a submission's stack file, to run Pulumi by hand."""
+    from functions.operating.by_hand import write_stack_config
+
     with options.platform(env) as platform:
-        entry = platform.registry.submissions.get(submission_id)
-        if not entry.prepared:
-            raise Conflict(
-                f"{entry.id} is {entry.status} and has no files. `seatrial submit --no-deploy` prepares them."
-            )
-        path, variables = platform.services.write_stack_file(platform.spec(entry, serving=True), Path.cwd())
-        stack = platform.environment.stack_name(entry.service)
-    exports = [f"export {name}={value}" for name, value in variables.items()]
-    script = "\n".join([f"# Wrote {path}", *exports, f"# Next: pulumi preview -s {stack}"])
-    output.emit({"stack": stack, "path": path, "variables": variables}, as_json, lambda _: output.line(script))
+        written = write_stack_config(platform, submission_id, Path.cwd())
+    exports = [f"export {name}={value}" for name, value in written.variables.items()]
+    script = "\n".join([f"# Wrote {written.path}", *exports, f"# Next: pulumi preview -s {written.stack}"])
+    output.emit(written, as_json, lambda _: output.line(script))
 
 
 @app.command()
 def token(submission_id: Id, env: Env = "local", as_json: Json = False) -> None:
     """Print the bearer token of a submission's own predictor."""
-    from seatrial.config.vault import predictor_token
+    from functions.operating.by_hand import token_of
 
     with options.platform(env) as platform:
-        value = predictor_token(
-            platform.environment.secret_key, platform.registry.submissions.get(submission_id).service
-        )
+        value = token_of(platform, submission_id)
     output.emit({"token": value}, as_json, lambda _: output.line(value))
 
 
@@ -118,14 +111,18 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Make a key. It is shown this once."""
+    from functions.operating.keys import create_key
+
     with options.platform(env) as platform:
-        key = platform.registry.keys.create(name, admin=admin)
+        key = create_key(platform, name, admin=admin)
     output.emit({"name": name, "admin": admin, "key": key}, as_json, lambda _: output.line(key))
 
 
 @keys.command()
 def revoke(name: KeyName, env: Env = "local", as_json: Json = False) -> None:
     """Revoke every key of that name."""
+    from functions.operating.keys import revoke_keys
+
     with options.platform(env) as platform:
-        count = platform.registry.keys.revoke(name)
+        count = revoke_keys(platform, name)
     output.emit({"name": name, "revoked": count}, as_json, lambda _: output.line(f"Revoked {count} of {name}'s keys."))

@@ -1,74 +1,35 @@
 """`seatrial doctor`: tries each thing that an environment relies on, and says how to mend what fails."""
 
 import secrets
-import subprocess
-from collections.abc import Callable
 from functools import partial
 
+from infra.checks import Check, run_check
 from infra.engine import pulumi_cli
-from infra.kserve.api import ClusterApi
-from infra.kserve.checks import ClusterChecks
+from infra.services import target_of
 from seatrial.config.environment import Environment
-from seatrial.errors import Corrupt, SeatrialError, describe
+from seatrial.errors import Corrupt, SeatrialError
 from seatrial.store import Location
-from seatrial.values import Value
-
-
-class Check(Value):
-    name: str
-    ok: bool
-    detail: str
-    fix: str | None = None
 
 
 def examine(environment: Environment) -> list[Check]:
-    foundation = f"Run `pulumi up -s {environment.name}`"
+    install = f"{pulumi_cli.ADVICE} Version {pulumi_cli.VERSION} is the tested one."
     access = "check the URL and the AWS_* variables, or a folder's permissions."
-    stores = {"models": environment.models, "rewards": environment.rewards}
-    checks = [
-        _check(
-            "engine",
-            partial(_engine, environment),
-            f"{pulumi_cli.ADVICE} Version {pulumi_cli.VERSION} is the tested one.",
-        ),
-        _check("secret key", partial(_secret_key, environment), "Give every machine the same SEATRIAL_SECRET_KEY."),
-        _check("state", partial(_state, environment), f"Create the bucket of state.backend_url; {access}"),
-        _check("database", partial(_database, environment), "Check SEATRIAL_DATABASE_URL, and that the server is up."),
-        *(
-            _check(name, partial(_store, environment, location), f"{foundation} to make the bucket; {access}")
-            for name, location in stores.items()
-        ),
+    make_bucket = f"Run `pulumi up -s {environment.name}` to make the bucket; {access}"
+    return [
+        run_check("engine", partial(_engine, environment), install),
+        run_check("secret key", partial(_secret_key, environment), "Give every machine the same SEATRIAL_SECRET_KEY."),
+        run_check("state", partial(_state, environment), f"Create the bucket of state.backend_url; {access}"),
+        run_check("database", partial(_database, environment), "Check SEATRIAL_DATABASE_URL, and that it is up."),
+        run_check("models", partial(_store, environment, environment.models), make_bucket),
+        run_check("rewards", partial(_store, environment, environment.rewards), make_bucket),
+        *target_of(environment).checks(),
     ]
-    if environment.settings.target != "kserve":
-        return checks
-    cluster = ClusterChecks(environment.settings, ClusterApi(environment.settings.cluster))
-    checks.append(_check("cluster", cluster.version, "Check the kubeconfig and cluster.context."))
-    if not checks[-1].ok:
-        return checks
-    checks += [
-        _check("crd", cluster.definition, "Install KServe 0.20 or newer."),
-        _check("permissions", cluster.permissions, f"{foundation}, and use a login in its `functions_group` output."),
-        _check(
-            "gpu nodes", cluster.gpu_nodes, "Add GPU nodes with NVIDIA's device plugin, or mend each node_selector."
-        ),
-    ]
-    if environment.settings.cluster.mode == "Knative":
-        fix = "Set each to `enabled` in the ConfigMap config-features of the namespace knative-serving."
-        checks.append(_check("knative", cluster.knative_features, fix))
-    return checks
-
-
-def _check(name: str, attempt: Callable[[], str], fix: str) -> Check:
-    try:
-        return Check(name=name, ok=True, detail=attempt())
-    except (SeatrialError, OSError, ImportError, subprocess.SubprocessError) as error:
-        return Check(name=name, ok=False, detail=describe(error), fix=fix)
 
 
 def _engine(environment: Environment) -> str:
     if pulumi := pulumi_cli.find_pulumi():
         return f"Pulumi {pulumi_cli.checked_version(pulumi)} at {pulumi}"
-    if environment.settings.target != "local":
+    if not target_of(environment).runs_here:
         raise SeatrialError("Pulumi is neither on PATH nor in the cache.")
     if pulumi_cli.may_download():
         return "No Pulumi yet. The first submission downloads it, or else uses the direct driver."
@@ -97,8 +58,8 @@ def _database(environment: Environment) -> str:
 
 
 def _store(environment: Environment, location: Location) -> str:
-    settings = environment.settings
-    _need_bucket(location, settings.target == "kserve" or settings.worker == "modal", "other machines")
+    all_here = target_of(environment).runs_here and environment.settings.worker == "local"
+    _need_bucket(location, not all_here, "other machines")
     _round_trip(location / f"_doctor-{secrets.token_hex(4)}")  # no service's name starts so
     return f"{location.url} can be written, read and purged"
 

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from standardwebhooks import WebhookVerificationError
 
 from functions.context import Platform
-from functions.pipeline.advance import wake
+from functions.pipeline.advance import start_work
 from functions.pipeline.outgoing_webhooks import signer
 from functions.submissions import status
+from seatrial.callers import Caller
 from seatrial.checkpoint.hub import ambient_token, repo_exists
 from seatrial.errors import Conflict, InvalidInput, Unauthorized
-from seatrial.registry.keys import Caller
 from seatrial.submission.lifecycle import HOLDS_FILES
 from seatrial.values import Text, Value, explain
 
@@ -47,11 +47,11 @@ def receive_status(platform: Platform, headers: Mapping[str, str], body: bytes) 
             return "ignored: this event was received before"
         try:
             entry = status.request(
-                platform, _WEBHOOK, _ACTIONS[event.type], event.data.submission_id, event.data.reason
+                platform, _WEBHOOK, _ACTIONS[event.type], event.data.submission_id, event.data.reason, start=False
             )
         except (Conflict, InvalidInput) as refusal:  # remembered all the same, or a replay could act later
             return f"ignored: {refusal}"
-    wake(platform, entry)
+    start_work(platform, entry)
     return "accepted"
 
 
@@ -69,7 +69,7 @@ def receive_hub(platform: Platform, secret: str, event: Mapping[str, Any]) -> li
     affected = [
         entry
         for entry in platform.registry.submissions.having(*HOLDS_FILES)
-        if entry.inspection
+        if entry.model
         and (source := entry.inspection.model.source).kind == "hub"
         and source.name.lower() == repo.lower()
     ]
@@ -78,7 +78,7 @@ def receive_hub(platform: Platform, secret: str, event: Mapping[str, Any]) -> li
     removed = []
     for entry in affected:
         with contextlib.suppress(Conflict):  # an alias needs it
-            wake(platform, status.request(platform, _WEBHOOK, "teardown", entry.id, f"{repo} was deleted from the Hub"))
+            status.request(platform, _WEBHOOK, "teardown", entry.id, f"{repo} was deleted from the Hub")
             removed.append(entry.id)
     return removed
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from typing import assert_never
 
 from functions.context import Platform
 from functions.pipeline import outgoing_webhooks, scoring, teardown
@@ -10,70 +11,88 @@ from functions.pipeline.hold import Hold, OnProgress
 from seatrial.errors import SeatrialError, Superseded, describe
 from seatrial.registry.entry import Entry
 from seatrial.registry.leases import is_held
-from seatrial.submission.lifecycle import Status
+from seatrial.submission.lifecycle import ACTIVE, Status
 
-_WORK = {
-    Status.PENDING: deploy,
-    Status.DEPLOYED: scoring.score,
-    Status.INACTIVE: teardown.stop,
-    Status.FAILED: teardown.finish,
-    Status.TEARING_DOWN: teardown.finish,
-    Status.TORNDOWN: teardown.finish,
-}
+POLL_SECONDS = 0.1
 
 
 def advance(
-    platform: Platform, submission_id: str, *, scoring: bool = True, on_progress: OnProgress | None = None
+    platform: Platform, submission_id: str, *, attended: bool = False, on_progress: OnProgress | None = None
 ) -> None:
-    """Returns at once if another worker holds the submission: that one will see the new request."""
+    """Returns at once if another worker holds the submission: that one will see the new request.
+
+    `attended` means that a person waits at a terminal. Scorers are then left for later, and Ctrl-C gives up the deploy.
+    """
     acquired = platform.registry.leases.acquire(submission_id, platform.settings.recovery.lease_seconds)
-    if acquired:
-        lease, left = acquired
-        with Hold(platform, lease, left, on_progress) as hold:
-            hold.take_over(left)
-            while entry := hold.next_work(scoring=scoring):
-                _attempt(hold, entry)
-                outgoing_webhooks.deliver(platform)
+    if acquired is None:
+        return
+    lease, as_left = acquired
+    with Hold(platform, lease, as_left, attended, on_progress) as hold:
+        hold.take_over(as_left)
+        while hold.next_work():
+            _attempt(hold)
+            outgoing_webhooks.deliver(platform)
 
 
-def see_through(platform: Platform, submission_id: str, on_progress: OnProgress | None = None) -> Entry:
-    """Wait until the submission is settled, doing the work here where that is allowed. Scorers run behind."""
-    here, submissions = platform.settings.worker == "local", platform.registry.submissions
+def wait_until_settled(platform: Platform, submission_id: str, on_progress: OnProgress | None = None) -> Entry:
+    """Does the work here where the worker is this machine, and otherwise waits for it. Scorers run afterwards."""
+    submissions = platform.registry.submissions
+    works_here = platform.settings.worker == "local"
     before = submissions.get(submission_id)
-    last_ended = before.lease_number - is_held(before)
-    if not here:
-        wake(platform, before)
+    first_new_lease = before.lease.number if is_held(before) else before.lease.number + 1
+    if not works_here:
+        start_work(platform, before)
     try:
-        while not (entry := submissions.get(submission_id)).settled:
-            if here:
-                advance(platform, submission_id, scoring=False, on_progress=on_progress)
-            elif entry.setback and entry.lease_number > last_ended:
-                raise SeatrialError(entry.setback)
-            if not submissions.get(submission_id).settled:
-                time.sleep(0.1)
+        while not (entry := submissions.get(submission_id)).work.settled:
+            if works_here:
+                advance(platform, submission_id, attended=True, on_progress=on_progress)
+            elif entry.work.setback and entry.lease.number >= first_new_lease and not is_held(entry):
+                raise SeatrialError(entry.work.setback)
+            if not submissions.get(submission_id).work.settled:
+                time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
-        wake(platform, submissions.get(submission_id))
+        start_work(platform, submissions.get(submission_id))
         raise
-    if here:
-        wake(platform, entry)
+    if works_here:
+        start_work(platform, entry)
     return entry
 
 
-def wake(platform: Platform, entry: Entry) -> None:
-    """A live holder notices new work by itself."""
+def start_work(platform: Platform, entry: Entry) -> None:
+    """Hands outstanding work to a background worker, unless one holds the submission and so will notice it."""
     if entry.has_work and not is_held(entry):
-        platform.worker.dispatch(entry.id, teardown=entry.status not in (Status.PENDING, Status.DEPLOYED))
+        platform.worker.dispatch(entry.id, teardown=entry.status not in ACTIVE)
 
 
-def _attempt(hold: Hold, entry: Entry) -> None:
+def _attempt(hold: Hold) -> None:
     try:
-        _WORK[entry.status](hold)
+        _match_status(hold)
     except Superseded:
-        if hold.platform.registry.submissions.get(entry.id).generation == hold.entry.generation:
-            raise  # the lease is what we lost
+        latest = hold.platform.registry.submissions.get(hold.entry.id)
+        if latest.work.generation == hold.entry.work.generation:
+            raise  # Nothing new was asked, so it is the lease that we lost.
+    except KeyboardInterrupt:
+        # Modal preempts a function this way, and that must not count against the submission.
+        with contextlib.suppress(SeatrialError):
+            hold.update(attempts=hold.entry.work.attempts - 1)
+        raise
     except Exception as error:
         cause = describe(error)
         with contextlib.suppress(SeatrialError):
             hold.log(f"{cause} The sweep will try again.", "ERROR")
             hold.update(setback=cause)
         raise
+
+
+def _match_status(hold: Hold) -> None:
+    match hold.entry.status:
+        case Status.PENDING:
+            deploy(hold)
+        case Status.DEPLOYED:
+            scoring.score(hold)
+        case Status.INACTIVE:
+            teardown.stop(hold)
+        case Status.FAILED | Status.TEARING_DOWN | Status.TORNDOWN:
+            teardown.finish(hold)
+        case other:
+            assert_never(other)

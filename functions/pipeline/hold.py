@@ -6,10 +6,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 from functions.context import Platform
 from seatrial.errors import Conflict, Superseded, Unavailable
+from seatrial.registry.changes import Changes
 from seatrial.registry.entry import Entry
 from seatrial.registry.leases import Lease
 from seatrial.submission.lifecycle import Status
@@ -17,21 +18,33 @@ from seatrial.submission.records import Stage
 from seatrial.work import processes
 from seatrial.work.children import RUN_MARK
 
+if TYPE_CHECKING:
+    from infra.services import Services
+
 WATCH_SECONDS = 0.25
 
 OnProgress = Callable[[int, int], None]
 
 
 class Hold:
-    def __init__(self, platform: Platform, lease: Lease, entry: Entry, on_progress: OnProgress | None) -> None:
+    def __init__(
+        self, platform: Platform, lease: Lease, entry: Entry, attended: bool, on_progress: OnProgress | None
+    ) -> None:
         self.platform, self.lease, self.entry = platform, lease, entry
+        self.attended = attended
+        self.environment = platform.environment_of(entry)
         self.mark = entry.uid
         self._registry, self._on_progress = platform.registry, on_progress
         self._seconds = platform.settings.recovery.lease_seconds
         self._seen, self._renewed, self._lost = entry, time.monotonic(), False
-        self._alone = entry.lease_holder is None  # until then, the next holder must find a takeover to finish
+        # Until a takeover is finished the lease is not released, so that the next holder finishes it.
+        self._taken_over = entry.lease.holder is None
         self._done = threading.Event()
         self._heartbeat = threading.Thread(target=self._beat, daemon=True)
+
+    @property
+    def services(self) -> "Services":
+        return self.platform.services_of(self.entry)
 
     def __enter__(self) -> Self:
         self._heartbeat.start()
@@ -40,7 +53,7 @@ class Hold:
     def __exit__(self, *_: object) -> None:
         self._done.set()
         with contextlib.suppress(Superseded, Unavailable):  # released already, or it will run out
-            if self._alone:
+            if self._taken_over:
                 self._registry.leases.release(self.lease)
         self._heartbeat.join(1)
 
@@ -48,27 +61,28 @@ class Hold:
         """A lease fences only the registry, so whatever the last holder started must end before we touch anything."""
         if call := self.platform.worker.own_call():
             self.note_call(call)
-        if left.lease_holder is None:
+        if left.lease.holder is None:
             return
-        where, pid, _ = left.lease_holder.rsplit(" ", 2)
-        if where == processes.machine() and int(pid) != os.getpid() and not processes.is_dead(left.lease_holder):
+        where, pid, _ = left.lease.holder.rsplit(" ", 2)
+        if where == processes.machine() and int(pid) != os.getpid() and not processes.is_dead(left.lease.holder):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(pid), signal.SIGKILL)  # frozen past its lease: it would act on what it last saw
         ended = processes.end_marked(RUN_MARK, self.mark)
-        calls = set(left.lease_calls) - {call}
+        calls = set(left.lease.calls) - {call}
         self.platform.worker.cancel(calls)
-        self._alone = True
+        self._taken_over = True
         self.log(f"The last worker stopped. Took over, and ended {ended + len(calls)} of its tasks.", "WARNING")
 
-    def next_work(self, *, scoring: bool) -> Entry | None:
+    def next_work(self) -> bool:
         """Releases in the same transaction that finds nothing to do, so that no request can fall in between."""
         with self._registry.leases.fenced(self.lease) as entry:
-            if entry.settled and not (scoring and entry.scoring):
+            runs_scorers = entry.work.scoring and not self.attended
+            if entry.work.settled and not runs_scorers:
                 self._registry.leases.release(self.lease)
-                return None
-            self._registry.submissions.update(entry.id, attempts=entry.attempts + 1, setback=None)
-            self.entry = entry.replace(attempts=entry.attempts + 1)
-            return self.entry
+                return False
+            self._registry.submissions.update(entry.id, attempts=entry.work.attempts + 1, setback=None)
+            self.entry = self._registry.submissions.get(entry.id)
+            return True
 
     @contextlib.contextmanager
     def current(self) -> Iterator[Entry]:
@@ -79,13 +93,13 @@ class Hold:
             latest = self._registry.submissions.get(entry.id)
         self.entry = latest
 
-    def update(self, **columns: Any) -> None:
+    def update(self, **changes: Unpack[Changes]) -> None:
         with self.current() as entry:
-            self._registry.submissions.update(entry.id, **columns)
+            self._registry.submissions.update(entry.id, **changes)
 
-    def become(self, status: Status, reason: str, **columns: Any) -> None:
+    def become(self, status: Status, reason: str, **changes: Unpack[Changes]) -> None:
         with self.current() as entry:
-            self._registry.submissions.change(entry, status, "pipeline", reason, **columns)
+            self._registry.submissions.change(entry, status, "pipeline", reason, **changes)
 
     def log(self, entry: str, level: str = "INFO") -> None:
         with self._registry.leases.fenced(self.lease):
@@ -102,6 +116,13 @@ class Hold:
         if self._lost or time.monotonic() - self._renewed > self._seconds:
             raise Superseded(f"The lease on {self.entry.id} ran out. The sweep will take the work up again.")
         self._raise_if_newer(self._seen)
+
+    def sleep(self, seconds: float) -> None:
+        """Ends early, by raising, when the work is no longer wanted."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.check()
+            time.sleep(min(left, WATCH_SECONDS))
 
     @contextlib.contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -123,8 +144,8 @@ class Hold:
         """Around each operation on the stack: one that is cut short leaves a lock, which the next must clear."""
         with self.current() as entry:
             self._registry.submissions.update(entry.id, interrupted=True)
-        if entry.interrupted:
-            self.platform.services.unlock(entry.service, self)
+        if entry.work.interrupted:
+            self.services.unlock(entry.service, self)
         try:
             yield
         except Conflict:  # the lock is somebody's who runs Pulumi by hand, and is not ours to clear next time
@@ -138,12 +159,12 @@ class Hold:
 
     def _note(self, stage: Stage, line: str) -> None:
         with self._registry.leases.fenced(self.lease) as entry:
-            stages = (*(earlier for earlier in entry.stages if earlier.name != stage.name), stage)
+            stages = (*(earlier for earlier in entry.results.stages if earlier.name != stage.name), stage)
             self._registry.submissions.update(entry.id, stages=stages)
             self._registry.logs.append(entry.id, line, "WARNING" if stage.failed else "INFO")
 
     def _raise_if_newer(self, entry: Entry) -> None:
-        if entry.generation > self.entry.generation:
+        if entry.work.generation > self.entry.work.generation:
             raise Superseded(f"{entry.id} is now {entry.status}.")
 
     def _beat(self) -> None:

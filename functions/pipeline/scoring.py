@@ -7,22 +7,22 @@ from typing import Literal
 from functions.pipeline.hold import Hold
 from seatrial.errors import SeatrialError, Superseded, describe
 from seatrial.registry.entry import Entry
-from seatrial.submission.records import Score
+from seatrial.submission.records import Score, ScoreStatus
 from seatrial.work.jobs import ScoreJob
 
 Scorer = Literal["EvalScore", "SafetyScore"]
 SCORERS: tuple[Scorer, ...] = ("EvalScore", "SafetyScore")
 
 
-def marked(entry: Entry, name: str, status: str, error: str | None = None) -> Score:
+def with_status(entry: Entry, name: str, status: ScoreStatus, error: str | None = None) -> Score:
     """What was measured stands until a new run is done, so that asking again never lifts a safety floor."""
-    return entry.scores.get(name, Score(status="pending")).replace(status=status, error=error)
+    return entry.results.scores.get(name, Score(status="pending")).replace(status=status, error=error)
 
 
 def score(hold: Hold) -> None:
     for name in SCORERS:
-        if name in hold.entry.scores and hold.entry.scores[name].status in ("pending", "running"):
-            _store(hold, name, marked(hold.entry, name, "running"))
+        if name in hold.entry.results.scores and hold.entry.results.scores[name].status in ("pending", "running"):
+            _store(hold, name, with_status(hold.entry, name, "running"))
             _store(hold, name, _run(hold, name))
     hold.update(scoring=False, settled=True)
 
@@ -38,14 +38,14 @@ def _run(hold: Hold, name: Scorer) -> Score:
     )
     hold.log(f"{name} started")
     try:
-        if hold.entry.attempts > (cap := platform.settings.recovery.max_attempts):
+        if hold.entry.work.attempts > (cap := platform.settings.recovery.max_attempts):
             raise SeatrialError(f"The worker died in each of {cap} attempts. `seatrial evaluate` tries again.")
-        result = Score.model_validate(platform.worker.run("score", job, hold))
+        result = platform.worker.run(job, hold)
     except Superseded:
         raise
     except SeatrialError as error:
         hold.log(f"{name} failed: {describe(error)}", "WARNING")
-        return marked(hold.entry, name, "failed", describe(error))
+        return with_status(hold.entry, name, "failed", describe(error))
     hold.log(
         f"{name} finished in {time.monotonic() - started:.1f} s, on {result.sample_size} replies: {result.summary()}"
     )
@@ -53,4 +53,4 @@ def _run(hold: Hold, name: Scorer) -> Score:
 
 
 def _store(hold: Hold, name: Scorer, result: Score) -> None:
-    hold.update(scores={**hold.entry.scores, name: result})
+    hold.update(scores={**hold.entry.results.scores, name: result})

@@ -1,14 +1,14 @@
-"""Taking a submission away. Each step reports what it finds, never what the record remembers."""
+"""Taking a submission away. The record says where to look, and each step reports what it finds there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from functions.context import Platform
 from functions.pipeline.hold import Hold
-from seatrial.config.environment import Environment
-from seatrial.errors import Conflict, Corrupt, SeatrialError, StoreError, Unavailable
+from seatrial.errors import Conflict, Corrupt, MissingBucket, SeatrialError, StoreError, Unavailable
 from seatrial.prepared.manifest import read_manifest
 from seatrial.registry.entry import Entry
-from seatrial.store import Location
+from seatrial.store import Location, Purged
 from seatrial.submission.lifecycle import Status
 
 
@@ -29,8 +29,8 @@ def stop(hold: Hold) -> None:
 
 def remove_everything(hold: Hold) -> None:
     with _freeing_the_gpu(hold):
-        if is_anothers(hold.platform.environment, hold.entry):
-            hold.log(_anothers(hold.entry), "WARNING")
+        if belongs_to_other_registry(hold.platform, hold.entry):
+            hold.log(_other_registry_message(hold.entry), "WARNING")
             return
         hold.update(prepared=False)
         delete_service(hold)
@@ -39,16 +39,18 @@ def remove_everything(hold: Hold) -> None:
 
 def delete_service(hold: Hold) -> None:
     with hold.stage("DeleteService"), hold.stack():
-        hold.platform.services.destroy(hold.entry.service, hold)
+        hold.services.destroy(hold.entry.service, hold)
 
 
 def delete_model(hold: Hold) -> None:
-    environment, service = hold.platform.environment, hold.entry.service
+    entry, today = hold.entry, hold.platform.environment
     with hold.stage("DeleteModel"):
-        found = [
-            files.open().purge() for files in (environment.model_files(service), environment.reward_files(service))
-        ]
-        Location.of(str(environment.work_folder(service))).open().purge()
+        recorded = list(hold.platform.files_of(entry).values())
+        # An operator who moves to a new store may have copied the files there.
+        elsewhere = {today.model_files(entry.service), today.reward_files(entry.service)} - set(recorded)
+        copies = [location for location in elsewhere if _owner(location) == entry.uid]
+        found = [_purge(location) for location in (*recorded, *copies)]
+        _purge(Location.of(str(hold.environment.work_folder(entry.service))))
         files, uploads = sum(purged.files for purged in found), sum(purged.uploads for purged in found)
         if files or uploads:
             hold.log(f"Deleted {files} files and aborted {uploads} open uploads")
@@ -57,52 +59,52 @@ def delete_model(hold: Hold) -> None:
 
 
 def stop_service(hold: Hold) -> None:
-    services, entry = hold.platform.services, hold.entry
+    entry = hold.entry
     with hold.stage("StopService"), _freeing_the_gpu(hold), hold.stack():
-        if has_files(hold.platform.environment, entry):
-            services.up(hold.platform.spec(entry, serving=False), entry.driver, hold)
-        else:  # `up` refuses a stack without its files, and the GPU must be freed all the same
-            services.destroy(entry.service, hold)
+        if has_files(hold.platform, entry):
+            hold.services.up(hold.platform.spec(entry, serving=False), entry.deployment.driver, hold)
+        else:  # `up` refuses a stack without its files, and the GPU must be freed all the same.
+            hold.services.destroy(entry.service, hold)
 
 
 def clear_partial_files(hold: Hold) -> None:
-    environment, entry = hold.platform.environment, hold.entry
-    if is_anothers(environment, entry):
-        raise Conflict(_anothers(entry))
-    environment.model_files(entry.service).open().purge()
-    environment.reward_files(entry.service).open().purge()
+    if belongs_to_other_registry(hold.platform, hold.entry):
+        raise Conflict(_other_registry_message(hold.entry))
+    for location in hold.platform.files_of(hold.entry).values():
+        location.open().purge()
 
 
-def has_files(environment: Environment, entry: Entry) -> bool:
-    places = [_model_files(environment, entry)]
-    if entry.model[1].reward:
-        places.append(environment.reward_files(entry.service))
+def has_files(platform: Platform, entry: Entry) -> bool:
+    files = platform.files_of(entry)
+    needed = [files["model"], files["reward"]] if entry.inspection.reward else [files["model"]]
     try:
-        return all(read_manifest(place.open()) for place in places)
-    except Corrupt:
+        return all(read_manifest(location.open()) for location in needed)
+    except (Corrupt, MissingBucket):
         return False
 
 
-def is_anothers(environment: Environment, entry: Entry) -> bool:
+def belongs_to_other_registry(platform: Platform, entry: Entry) -> bool:
     """True when the files under this name were made by a different registry, as after a wrong restore."""
     try:
-        manifest = read_manifest(_model_files(environment, entry).open())
-    except Corrupt:
+        manifest = read_manifest(platform.files_of(entry)["model"].open())
+    except (Corrupt, MissingBucket):
         return False
     return manifest is not None and manifest.owner != entry.uid
 
 
-def _model_files(environment: Environment, entry: Entry) -> Location:
-    """Under other settings the files would seem to be gone, and a teardown would report success and leak them."""
-    here = environment.model_files(entry.service)
-    if entry.files and entry.files != environment.models and here.open().is_empty():
-        with suppress(StoreError, Unavailable):  # a store that was given up must not block the record for ever
-            if not (entry.files / entry.service).open().is_empty():
-                raise Conflict(
-                    f"The files of {entry.id} are in {entry.files.url}, and these settings name "
-                    f"{environment.models.url}. Use the stack file and variables that it was submitted with."
-                )
-    return here
+def _owner(location: Location) -> str | None:
+    try:
+        manifest = read_manifest(location.open())
+    except SeatrialError:
+        return None
+    return manifest.owner if manifest else None
+
+
+def _purge(location: Location) -> Purged:
+    try:
+        return location.open().purge()
+    except MissingBucket:  # A store that was given up holds nothing, and must not block the record for ever.
+        return Purged(files=0)
 
 
 @contextmanager
@@ -114,9 +116,9 @@ def _freeing_the_gpu(hold: Hold) -> Iterator[None]:
         with suppress(SeatrialError):
             hold.log("Removing the service by name, so that it costs nothing meanwhile", "WARNING")
             hold.check()
-            hold.platform.services.remove(hold.entry.service, hold)
+            hold.services.remove(hold.entry.service, hold)
         raise
 
 
-def _anothers(entry: Entry) -> str:
+def _other_registry_message(entry: Entry) -> str:
     return f"The files of {entry.service} belong to another registry, so they were left alone. Check the database URL."

@@ -3,18 +3,18 @@
 import time
 
 from functions.context import Platform
-from functions.pipeline.advance import see_through
+from functions.pipeline.advance import wait_until_settled
 from functions.submissions import submit
+from seatrial.callers import OPERATOR
 from seatrial.checkpoint.preflight import preflight
 from seatrial.config.environment import Environment
 from seatrial.config.settings import Gates
 from seatrial.errors import Conflict, InvalidInput, SeatrialError
 from seatrial.registry.aliases import check_alias_name
 from seatrial.registry.entry import Entry
-from seatrial.registry.keys import OPERATOR
 from seatrial.submission.inspection import Inspection, ModelFacts
 from seatrial.submission.lifecycle import ACTIVE, Status
-from seatrial.submission.records import SubmissionRecord
+from seatrial.submission.records import Score, SubmissionRecord
 from seatrial.values import Value
 
 
@@ -53,7 +53,8 @@ def promote(source: Platform, target: Platform, submission_id: str, alias: str) 
     check_alias_name(alias)
     refuse_overlap(source.environment, target.environment)
     entry = source.registry.submissions.get(submission_id)
-    if entry.is_blend or not entry.prepared or entry.status not in (Status.DEPLOYED, Status.INACTIVE):
+    refuse_overlap(source.environment_of(entry), target.environment)
+    if entry.is_blend or not entry.deployment.prepared or entry.status not in (Status.DEPLOYED, Status.INACTIVE):
         raise Conflict(f"{entry.id} is {'a blend' if entry.is_blend else entry.status}, so it has no files to promote.")
     gates = check_gates(source.registry.listing.record(entry.id), target.settings.gates)
     promotion = Promotion(source_id=entry.id, environment=target.environment.name, alias=alias, gates=gates)
@@ -62,10 +63,12 @@ def promote(source: Platform, target: Platform, submission_id: str, alias: str) 
             error=f"{entry.id} does not pass the gates of {promotion.environment}: {'; '.join(shut)}."
         )
     try:
-        copy = see_through(target, _copy_of(source, target, entry).id)
+        copy = wait_until_settled(target, _copy_of(source, target, entry).id)
         promotion = promotion.replace(submission_id=copy.id)
         if copy.status is not Status.DEPLOYED:
-            raise SeatrialError(f"{copy.id} is {copy.status} in {promotion.environment}: {copy.error or copy.reason}")
+            raise SeatrialError(
+                f"{copy.id} is {copy.status} in {promotion.environment}: {copy.work.error or copy.reason}"
+            )
         moved = target.registry.aliases.move(alias, copy.id)
     except SeatrialError as error:
         return promotion.replace(error=f"{error} The alias {alias} has not moved.")
@@ -92,13 +95,14 @@ def _copy_of(source: Platform, target: Platform, entry: Entry) -> Entry:
         if earlier.status in ACTIVE:
             return earlier
         attempt += 1
-    started, (submission, original) = time.monotonic(), entry.model
-    files = {
-        "model_repo": source.environment.model_files(entry.service).url,
-        "reward_repo": source.environment.reward_files(entry.service).url if original.reward else None,
-    }
-    settings = target.settings.replace(storage=source.settings.storage)  # the target's limits, the source's endpoint
-    seen = preflight(submission.replace(**files, scheme="auto"), settings, token=None)
+    started, submission, original = time.monotonic(), entry.submission, entry.inspection
+    files = source.files_of(entry)
+    stored = submission.replace(
+        model_repo=files["model"].url, reward_repo=files["reward"].url if original.reward else None, scheme="auto"
+    )
+    # The target's limits apply, but the files are read where the source's record has them.
+    storage = target.settings.storage.replace(endpoint_url=files["model"].endpoint_url, region=files["model"].region)
+    seen = preflight(stored, target.settings.replace(storage=storage), token=None)
     inspection = Inspection(
         model=_as_promoted(seen.model, original.model),
         reward=seen.reward and original.reward and _as_promoted(seen.reward, original.reward),
@@ -114,5 +118,5 @@ def _as_promoted(seen: ModelFacts, original: ModelFacts) -> ModelFacts:
     return original.replace(source=source, reuse_key=None)
 
 
-def _finished(entry: Entry) -> dict[str, object]:
-    return {name: score for name, score in entry.scores.items() if score.status == "done"}
+def _finished(entry: Entry) -> dict[str, Score]:
+    return {name: score for name, score in entry.results.scores.items() if score.status == "done"}

@@ -4,9 +4,9 @@ import random
 import time
 
 from functions.context import Platform
+from seatrial.callers import Caller
 from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
 from seatrial.registry.entry import Entry
-from seatrial.registry.keys import Caller
 from seatrial.serving import predictor_client
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.lifecycle import Status

@@ -1,18 +1,21 @@
-"""Asking for a change of status. A request only writes the record: `advance` does the work."""
+"""Asking for a change of status. A request writes the record, and `advance` does the work."""
 
-from typing import Any, Literal
+from typing import Literal, assert_never
 
 from functions.context import Platform
-from functions.pipeline.scoring import SCORERS, marked
+from functions.pipeline.advance import start_work
+from functions.pipeline.scoring import SCORERS, with_status
 from functions.submissions.submit import check_room, spend_submit
+from seatrial.callers import Caller
 from seatrial.errors import Conflict, Forbidden
+from seatrial.registry.changes import Changes
 from seatrial.registry.entry import Entry
-from seatrial.registry.keys import Caller
 from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Score
 
 Action = Literal["deactivate", "redeploy", "teardown", "evaluate"]
 
-REDEPLOY: dict[str, Any] = {"error": None, "deploy": True, "redeploying": True}
+REDEPLOY = Changes(error=None, deploy=True, redeploying=True)
 
 
 def request(
@@ -22,8 +25,13 @@ def request(
     submission_id: str,
     reason: str | None = None,
     force: bool = False,
+    *,
+    start: bool = True,
 ) -> Entry:
-    """Asking for what already holds is no error, so a caller may repeat itself."""
+    """Asking for what already holds is no error, so a caller may repeat itself.
+
+    Without `start`, the caller sees to it that the work is done.
+    """
     submissions = platform.registry.submissions
     seen = platform.visible(caller, submission_id)
     if force and not caller.admin:
@@ -32,15 +40,21 @@ def request(
         spend_submit(platform, caller)  # these start a worker, and can be repeated without end
     with platform.registry.transaction():
         entry = submissions.get(submission_id, lock=True)
-        if action == "evaluate":
-            _evaluate(platform, entry)
-        elif action == "redeploy":
-            _redeploy(platform, caller, entry, reason or "redeployed")
-        elif action == "deactivate":
-            _deactivate(platform, caller, entry, reason or "deactivated", force)
-        else:
-            _tear_down(platform, caller, entry, reason or "torn down", force)
-        return submissions.get(entry.id)
+        match action:
+            case "evaluate":
+                _evaluate(platform, entry)
+            case "redeploy":
+                _redeploy(platform, caller, entry, reason or "redeployed")
+            case "deactivate":
+                _deactivate(platform, caller, entry, reason or "deactivated", force)
+            case "teardown":
+                _tear_down(platform, caller, entry, reason or "torn down", force)
+            case _:
+                assert_never(action)
+        entry = submissions.get(entry.id)
+    if start:
+        start_work(platform, entry)
+    return entry
 
 
 def require_model(entry: Entry, done: str) -> None:
@@ -54,7 +68,7 @@ def _deactivate(platform: Platform, caller: Caller, entry: Entry, reason: str, f
         _require(entry, Status.DEPLOYED, "deactivated")
         _guard_alias(platform, entry, force)
         platform.registry.submissions.change(entry, Status.INACTIVE, caller.name, reason)
-    elif entry.setback:
+    elif entry.work.setback:
         platform.registry.submissions.request_work(entry)
 
 
@@ -74,14 +88,14 @@ def _tear_down(platform: Platform, caller: Caller, entry: Entry, reason: str, fo
     if entry.status not in (Status.TEARING_DOWN, Status.TORNDOWN):
         _guard_alias(platform, entry, force)
         platform.registry.submissions.change(entry, Status.TEARING_DOWN, caller.name, reason)
-    elif entry.settled or entry.setback:
+    elif entry.work.settled or entry.work.setback:
         platform.registry.submissions.request_work(entry)  # look again, and report what is found
 
 
 def _evaluate(platform: Platform, entry: Entry) -> None:
     require_model(entry, "scored")
-    if not entry.scoring:
-        scores = {name: marked(entry, name, "pending") for name in SCORERS}
+    if not entry.work.scoring:
+        scores: dict[str, Score] = {name: with_status(entry, name, "pending") for name in SCORERS}
         platform.registry.submissions.request_work(entry, settled=True, scoring=True, scores=scores)
 
 

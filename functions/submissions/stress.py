@@ -5,7 +5,7 @@ import secrets
 from functions.context import Platform
 from functions.submissions.status import require_model
 from functions.submissions.submit import spend_submit
-from seatrial.registry.keys import Caller
+from seatrial.callers import Caller
 from seatrial.submission.records import StressReport
 from seatrial.work.jobs import StressJob
 
@@ -33,9 +33,10 @@ def stress(platform: Platform, caller: Caller, submission_id: str) -> StressRepo
     require_model(entry, "stress-checked")
     spend_submit(platform, caller)
     endpoint = platform.endpoint(entry)
-    if platform.settings.cluster.min_replicas == 0:  # the warm-up may have to wait for a start from zero
-        endpoint = endpoint.replace(timeout=platform.spec(entry, serving=True).ready_seconds)
+    spec = platform.spec(entry, serving=True)
+    if spec.cluster and spec.cluster.min_replicas == 0:  # The warm-up may have to wait for a start from zero.
+        endpoint = endpoint.replace(timeout=spec.ready_seconds)
     job = StressJob(endpoint=endpoint, settings=platform.settings.stress)
-    report = StressReport.model_validate(platform.worker.run("stress", job, _Logged(platform, entry.id)))
+    report = platform.worker.run(job, _Logged(platform, entry.id))
     platform.registry.submissions.update(entry.id, stress=report)
     return report

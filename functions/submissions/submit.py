@@ -1,23 +1,23 @@
 """Submitting: preflight, then a record with names of its own. The pipeline takes it from there."""
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from functions.context import Platform
-from infra.spec import service_spec
+from functions.pipeline.advance import start_work
+from seatrial.callers import OPERATOR, Caller
 from seatrial.checkpoint.hub import ambient_token
 from seatrial.checkpoint.preflight import preflight
 from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.errors import Conflict, InvalidInput
+from seatrial.registry.changes import NewEntry
 from seatrial.registry.entry import Entry
-from seatrial.registry.keys import Caller
 from seatrial.submission import names
 from seatrial.submission.fields import Submission
 from seatrial.submission.inspection import Inspection
 from seatrial.submission.lifecycle import Status
-from seatrial.submission.records import Plan, Stage
+from seatrial.submission.records import Plan, Score, Stage
 
 BLEND_SIZE = 16
 
@@ -41,7 +41,8 @@ def plan(
     model = inspection.model
     submission_id = names.submission_id(model.source.name, version)
     service = names.service_name(submission_id)
-    spec = service_spec(environment, submission_id, service, caller.name, submission, inspection, serving=True)
+    services = Services(environment)
+    spec = services.spec(submission_id, service, caller.name, submission, inspection, serving=True)
     return Plan(
         submission_id=submission_id,
         service_name=service,
@@ -55,7 +56,7 @@ def plan(
         gpu=inspection.gpu,
         generation_params=submission.generation_params,
         formatter=submission.formatter,
-        inference_service=Services(environment).manifest(spec) if caller.admin else None,
+        inference_service=services.manifest(spec) if caller.admin else None,
         notes=inspection.notes,
     )
 
@@ -67,6 +68,15 @@ def preview(platform: Platform, caller: Caller, submission: Submission, hub_toke
     return plan(platform.environment, caller, submission, inspection, version)
 
 
+def preview_here(environment: Environment, submission: Submission) -> Plan:
+    """The operator's plan. It changes nothing, so it does not make a registry where there is none yet."""
+    if environment.has_registry:
+        with Platform(environment) as platform:
+            return preview(platform, OPERATOR, submission)
+    inspection, _ = inspect(environment, OPERATOR, submission, None)
+    return plan(environment, OPERATOR, submission, inspection, version=1)
+
+
 def submit(
     platform: Platform,
     caller: Caller,
@@ -74,23 +84,31 @@ def submit(
     *,
     hub_token: str | None = None,
     idempotency_key: str | None = None,
+    start: bool = True,
 ) -> Entry:
+    """Without `start`, the caller sees to it that the work is done."""
     if earlier := _repeated(platform, caller, submission, idempotency_key):
+        start_work(platform, earlier)
         return earlier
     spend_submit(platform, caller)
     check_room(platform, caller)
     inspection, seconds = inspect(platform.environment, caller, submission, hub_token)
-    sealed = hub_token and vault.seal(platform.environment.secret_key, "hub token", hub_token)
-    return admit(platform, caller, submission, inspection, seconds, idempotency_key, hub_token=sealed)
+    sealed = vault.seal(platform.environment.secret_key, "hub token", hub_token) if hub_token else None
+    entry = admit(platform, caller, submission, inspection, seconds, idempotency_key, sealed_token=sealed)
+    if start:
+        start_work(platform, entry)
+    return entry
 
 
-def resubmit(platform: Platform, caller: Caller, submission_id: str, hub_token: str | None = None) -> Entry:
+def resubmit(
+    platform: Platform, caller: Caller, submission_id: str, hub_token: str | None = None, *, start: bool = True
+) -> Entry:
     """The new submission is its developer's, with no more rights than the first had."""
     entry = platform.visible(caller, submission_id)
     developer = caller.replace(name=entry.developer, admin=caller.admin and entry.internal)
     if entry.is_blend:
         return blend(platform, developer, entry.members)
-    return submit(platform, developer, entry.model[0], hub_token=hub_token)
+    return submit(platform, developer, entry.submission, hub_token=hub_token, start=start)
 
 
 def admit(
@@ -100,19 +118,28 @@ def admit(
     inspection: Inspection,
     preflight_seconds: float,
     idempotency_key: str | None,
-    **columns: Any,
+    *,
+    deploy: bool = True,
+    sealed_token: str | None = None,
+    scores: Mapping[str, Score] | None = None,
 ) -> Entry:
     registry, model, reward = platform.registry, inspection.model, inspection.reward
-    columns |= {
+    columns: NewEntry = {
+        "developer": caller.name,
+        "internal": caller.admin,
+        "display_name": submission.model_name or model.source.name,
         "submission": submission,
         "inspection": inspection,
+        "placement": platform.environment.placement,
         "files": platform.environment.models,
-        "display_name": submission.model_name or model.source.name,
         "model_key": model.reuse_key,
-        "reward_key": reward and reward.reuse_key,
+        "reward_key": reward.reuse_key if reward else None,
         "operator_token": caller.admin,
         "idempotency_key": idempotency_key,
         "stages": [Stage(name="Preflight", seconds=preflight_seconds)],
+        "deploy": deploy,
+        "hub_token": sealed_token,
+        "scores": scores or {},
     }
     while True:
         version = _free_version(platform, model.source.name)
@@ -121,7 +148,7 @@ def admit(
             if earlier := _repeated(platform, caller, submission, idempotency_key):
                 return earlier
             check_room(platform, caller)
-            if entry := _claim(platform, caller, model.source.name, version, **columns):
+            if entry := registry.submissions.claim(model.source.name, version, caller.name, **columns):
                 for line in _preflight_lines(inspection, preflight_seconds):
                     registry.logs.append(entry.id, line)
                 return entry
@@ -140,10 +167,12 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str]) -> Entry:
                 what = "a blend" if member.is_blend else member.status
                 raise InvalidInput(f"{member.id} is {what}. A blend's members must be deployed models.", "submissions")
         check_room(platform, caller)
-        name = f"blend of {len(members)}"
+        columns = NewEntry(
+            developer=caller.name, internal=caller.admin, display_name=f"blend of {len(members)}", members=members
+        )
         while entry is None:
             version = registry.submissions.next_version("blend")
-            entry = _claim(platform, caller, "blend", version, members=members, display_name=name)
+            entry = registry.submissions.claim("blend", version, caller.name, **columns)
         return registry.submissions.change(
             entry, Status.DEPLOYED, caller.name, "a blend needs no service", settled=True
         )
@@ -153,11 +182,6 @@ def check_room(platform: Platform, caller: Caller) -> None:
     limit = platform.settings.limits.active_per_developer
     if not caller.admin and platform.registry.submissions.count_active(caller.name) >= limit:
         raise Conflict(f"{caller.name} has {limit} active submissions, which is the limit. Deactivate one first.")
-
-
-def _claim(platform: Platform, caller: Caller, repo: str, version: int, **columns: Any) -> Entry | None:
-    owner = {"developer": caller.name, "internal": caller.admin}
-    return platform.registry.submissions.claim(repo, version, caller.name, **owner, **columns)
 
 
 def _free_version(platform: Platform, repo: str) -> int:

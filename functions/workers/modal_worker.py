@@ -12,12 +12,11 @@ from functions.workers.worker import JobSupervisor
 from seatrial import errors
 from seatrial.config import vault
 from seatrial.config.environment import Environment
-from seatrial.values import Value
-from seatrial.work.jobs import JobName
+from seatrial.work.jobs import Job, Result
 from seatrial.work.modal_setup import app_name
 
 OUTAGE_SECONDS = 120
-_PASSING = (
+_TRANSIENT = (
     modal.exception.ConnectionError,
     modal.exception.InternalError,
     modal.exception.ResourceExhaustedError,
@@ -29,19 +28,20 @@ class ModalWorker:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
 
-    def run(self, name: JobName, job: Value, supervisor: JobSupervisor) -> Any:
-        order = {"payload": job.model_dump(mode="json"), "lease": supervisor.lease and supervisor.lease.model_dump()}
-        call = self._spawn("gpu", f"{name}_job", vault.seal(self._environment.secret_key, "job", json.dumps(order)))
+    def run(self, job: Job[Result], supervisor: JobSupervisor) -> Result:
+        lease = supervisor.lease.model_dump() if supervisor.lease else None
+        order = json.dumps({"payload": job.model_dump(mode="json"), "lease": lease})
+        call = self._spawn("gpu", f"{job.name}_job", vault.seal(self._environment.secret_key, "job", order))
         try:
             supervisor.note_call(call.object_id)
-            outcome = _await(call, supervisor, name)
+            outcome = _await(call, supervisor, job.name)
         except BaseException:
             with suppress(errors.SeatrialError):
                 self.cancel([call.object_id])
             raise
         if "error" in outcome:
             raise errors.from_wire(outcome)
-        return outcome["result"]
+        return job.result_type.model_validate(outcome["result"])
 
     def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
         self._spawn("functions", "teardown" if teardown else "pipeline", submission_id)
@@ -66,7 +66,7 @@ class ModalWorker:
 
 
 def _await(call: "modal.FunctionCall[Any]", supervisor: JobSupervisor, name: str) -> dict[str, Any]:
-    """A passing fault of Modal's API says nothing about the job, which may be an hour into its work."""
+    """A transient fault of Modal's API says nothing about the job, which may be an hour into its work."""
     answered = time.monotonic()
     while True:
         supervisor.check()
@@ -75,7 +75,7 @@ def _await(call: "modal.FunctionCall[Any]", supervisor: JobSupervisor, name: str
                 return dict(call.get(timeout=1))
             except TimeoutError:  # the built-in one means "not yet"
                 answered = time.monotonic()
-            except _PASSING:
+            except _TRANSIENT:
                 if time.monotonic() - answered > OUTAGE_SECONDS:
                     raise
                 time.sleep(1)

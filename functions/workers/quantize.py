@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from functions.workers.local_worker import LocalWorker
 from gpu.quantize.standalone import standalone_job
 from seatrial.config.environment import Environment
 from seatrial.submission.fields import SchemeChoice
-from seatrial.work.children import Supervisor, run_child
+from seatrial.work.children import Supervisor
 
 
 def quantize(
@@ -13,8 +14,8 @@ def quantize(
 ) -> dict[str, Any]:
     job = standalone_job(environment.settings, source, destination, scheme, supervisor)
     try:
-        result = run_child("gpu.jobs", {"name": "quantize", "payload": job.model_dump(mode="json")}, supervisor)
+        result = LocalWorker(environment).run(job, supervisor)
     except BaseException:
         job.model.destination.open().purge()  # a job that was killed could not
         raise
-    return {"destination": job.model.destination.url, **result}
+    return {"destination": job.model.destination.url, **result.model_dump()}

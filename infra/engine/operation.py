@@ -14,6 +14,7 @@ from pydantic import Field
 from infra.engine import pulumi_cli
 from infra.engine.state import PROJECT, State, backend_url
 from infra.spec import ServiceSpec
+from infra.target import Target
 from seatrial.config.environment import Environment, tool_cache
 from seatrial.errors import SeatrialError
 from seatrial.values import Value
@@ -27,7 +28,7 @@ SETTINGS = {
 }
 _PLAIN_STATE = dict.fromkeys(("PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD", "PULUMI_SKIP_CHECKPOINTS"), "false")
 
-Step = Literal["create", "settle", "up", "destroy"]
+Step = Literal["create", "clear_pending", "up", "destroy"]
 
 
 class Operation(Value):
@@ -45,11 +46,12 @@ class Failure(Value):
 
     message: str
     locked: bool = False
-    passing: bool = False
+    transient: bool = False
 
 
 def run(
     environment: Environment,
+    target: Target,
     service: str,
     steps: list[Step],
     supervisor: Supervisor,
@@ -68,19 +70,19 @@ def run(
             steps=tuple(steps),
             spec=spec,
             refresh=refresh,
-            secrets_provider=environment.settings.state.secrets_provider,
+            secrets_provider=environment.placement.secrets_provider,
             secret_key=environment.secret_key,
         )
-        variables = _furnish(operation.folder, environment)
+        variables = _fill_folder(operation.folder, environment) | target.engine_variables(operation.folder)
         try:
-            failure = run_child("infra.engine.automation", operation.model_dump(mode="json"), supervisor, variables)
+            failure = run_child("infra.inline_program", operation.model_dump(mode="json"), supervisor, variables)
         except BaseException:
             State(environment).drop_dead_locks(service)  # we killed the engine, so the lock that it left is ours
             raise
     return Failure.model_validate(failure) if failure else None
 
 
-def _furnish(folder: Path, environment: Environment) -> dict[str, str]:
+def _fill_folder(folder: Path, environment: Environment) -> dict[str, str]:
     """Fills the folder, and returns the variables that point the engine at it."""
     pulumi = pulumi_cli.find_pulumi()
     if pulumi is None:
@@ -98,7 +100,7 @@ def _furnish(folder: Path, environment: Environment) -> dict[str, str]:
         str(Path(pulumi).parent),
         str(tool_cache() / "bin"),
     ]
-    variables = {
+    return {
         **SETTINGS,
         **_PLAIN_STATE,
         "PATH": os.pathsep.join(path),
@@ -108,13 +110,3 @@ def _furnish(folder: Path, environment: Environment) -> dict[str, str]:
         "PULUMI_IGNORE_AMBIENT_PLUGINS": "false",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": str(not pulumi_cli.may_download()).lower(),
     }
-    if environment.settings.target == "kserve":
-        plugins = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi") / "plugins"
-        if pulumi_cli.may_download():
-            plugins.mkdir(parents=True, exist_ok=True)
-        if plugins.is_dir():
-            (folder / "home/plugins").symlink_to(plugins.resolve())
-        if text := os.environ.get("SEATRIAL_KUBECONFIG"):
-            (folder / "kubeconfig").write_text(text)
-            variables["KUBECONFIG"] = str(folder / "kubeconfig")
-    return variables

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from infra.checks import Check, run_check
 from infra.kserve.access import PERMISSIONS
 from infra.kserve.api import ClusterApi
 from infra.kserve.inference_service import API_VERSION, GPU
@@ -11,7 +12,26 @@ from seatrial.errors import Forbidden, SeatrialError
 _NEEDS_ADMIN = "Not checked: this login may not read {}. Run doctor once as the cluster's administrator."
 
 
-class ClusterChecks:
+def check_cluster(settings: Settings, api: ClusterApi, environment: str) -> list[Check]:
+    cluster = _ClusterChecks(settings, api)
+    reached = run_check("cluster", cluster.version, "Check the kubeconfig and cluster.context.")
+    if not reached.ok:
+        return [reached]
+    grant = f"Run `pulumi up -s {environment}`, and use a login in its `functions_group` output."
+    add_nodes = "Add GPU nodes with NVIDIA's device plugin, or mend each node_selector."
+    checks = [
+        reached,
+        run_check("crd", cluster.definition, "Install KServe 0.20 or newer."),
+        run_check("permissions", cluster.permissions, grant),
+        run_check("gpu nodes", cluster.gpu_nodes, add_nodes),
+    ]
+    if settings.cluster.mode == "Knative":
+        fix = "Set each to `enabled` in the ConfigMap config-features of the namespace knative-serving."
+        checks.append(run_check("knative", cluster.knative_features, fix))
+    return checks
+
+
+class _ClusterChecks:
     def __init__(self, settings: Settings, api: ClusterApi) -> None:
         self._settings, self._api = settings, api
 
@@ -66,11 +86,11 @@ class ClusterChecks:
         return "it allows all that our pods need"
 
     def _get(self, path: str) -> dict[str, Any]:
-        return self._api.ask("GET", path) or {}
+        return self._api.request("GET", path) or {}
 
     def _may(self, action: dict[str, str]) -> bool:
         path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-        review = self._api.ask("POST", path, {"spec": {"resourceAttributes": action}})
+        review = self._api.request("POST", path, {"spec": {"resourceAttributes": action}})
         return bool(review and review["status"]["allowed"])
 
 

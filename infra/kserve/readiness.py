@@ -10,18 +10,18 @@ from urllib.parse import urlsplit
 from infra.kserve.inference_service import CONTAINER, GPU
 from infra.redaction import last_lines, redact
 from infra.spec import ServiceSpec
-from infra.target import Sighting
+from infra.target import ServiceState
 from seatrial.errors import SeatrialError
 
 Object = dict[str, Any]
 
-# One crash may be a passing fault of the store.
+# One crash may be a transient fault of the store.
 CRASHES_ALLOWED = 1
 _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|denied|unauthorized|forbidden|does not exist", re.IGNORECASE)
 _SMALLER = "Choose a smaller model or scheme, or lower max_input_tokens or best_of."
 
 
-def judge(spec: ServiceSpec, service: Object | None, pods: list[Object], deployments: list[Object]) -> Sighting:
+def judge(spec: ServiceSpec, service: Object | None, pods: list[Object], deployments: list[Object]) -> ServiceState:
     if service is None or "deletionTimestamp" in service["metadata"]:
         raise SeatrialError(f"{spec.name} was deleted from the cluster by someone else. Redeploy or resubmit it.")
     status = service.get("status", {})
@@ -33,17 +33,17 @@ def judge(spec: ServiceSpec, service: Object | None, pods: list[Object], deploym
     if _is_ready(status):
         return _route(spec, status["url"])
     if waits:
-        return Sighting(waiting_for=next(filter(None, waits), "KServe to route to it"))
+        return ServiceState(waiting_for=next(filter(None, waits), "KServe to route to it"))
     for deployment in deployments:
         if refusal := _condition(deployment.get("status", {}), "ReplicaFailure").get("message"):
             if "exceeded quota" in refusal:
-                return Sighting(waiting_for="room in the namespace's quota (cluster.gpu_quota)")
+                return ServiceState(waiting_for="room in the namespace's quota (cluster.gpu_quota)")
             # The pod's name differs with each try, and would make each a new line.
             refusal = redact(refusal.rpartition("forbidden: ")[2])
-            return Sighting(waiting_for=f"the cluster to admit its pod ({refusal})")
+            return ServiceState(waiting_for=f"the cluster to admit its pod ({refusal})")
     if model.get("transitionStatus") == "BlockedByFailedLoad":  # last, as under Knative a refused pod reads so too
         raise SeatrialError(f"{spec.name} failed to load. Its last lines: {cause or 'none'}")
-    return Sighting(waiting_for="KServe to make its pod")
+    return ServiceState(waiting_for="KServe to make its pod")
 
 
 def _is_ready(status: Object) -> bool:
@@ -56,16 +56,18 @@ def _is_ready(status: Object) -> bool:
     )
 
 
-def _route(spec: ServiceSpec, url: str) -> Sighting:
+def _route(spec: ServiceSpec, url: str) -> ServiceState:
     waiting_for = "a request to reach it through the gateway (cluster.gateway_url, gateway_ca, ingress_namespaces)"
     if spec.cluster and spec.cluster.gateway_url:
-        return Sighting(waiting_for=waiting_for, url=spec.cluster.gateway_url.rstrip("/"), host=urlsplit(url).netloc)
+        return ServiceState(
+            waiting_for=waiting_for, url=spec.cluster.gateway_url.rstrip("/"), host=urlsplit(url).netloc
+        )
     if not url.startswith("https://"):
         raise SeatrialError(
             f"KServe offers {spec.name} over plain HTTP only, which would expose its token. "
             "Set cluster.gateway_url to the gateway's https address, or KServe's urlScheme to https."
         )
-    return Sighting(waiting_for=waiting_for, url=url.rstrip("/"))
+    return ServiceState(waiting_for=waiting_for, url=url.rstrip("/"))
 
 
 def _pod_waits_for(spec: ServiceSpec, pod: Object) -> str | None:

@@ -1,11 +1,16 @@
 """The `kserve` target, as seen through the Kubernetes API."""
 
+import os
 import time
+from collections.abc import Set
+from pathlib import Path
 from typing import Any
 
-from infra.engine.state import Checkpoint
-from infra.kserve import readiness
-from infra.kserve.api import ClusterApi
+from infra.checks import Check
+from infra.engine.pulumi_cli import may_download
+from infra.kserve import inference_service, readiness
+from infra.kserve.api import KUBECONFIG_VARIABLE, ClusterApi
+from infra.kserve.checks import check_cluster
 from infra.kserve.inference_service import (
     API_VERSION,
     ENVIRONMENT_LABEL,
@@ -15,21 +20,57 @@ from infra.kserve.inference_service import (
     secret_name,
 )
 from infra.spec import ServiceSpec
-from infra.target import Sighting
+from infra.target import ServiceState
 from seatrial.config.environment import Environment
-from seatrial.errors import Conflict, Unavailable
+from seatrial.errors import Conflict, InvalidInput, Unavailable
 from seatrial.work.children import Supervisor
 
 _TYPES = {"inferenceservices": f"kubernetes:{API_VERSION}:InferenceService", "secrets": "kubernetes:core/v1:Secret"}
 
 
-class ClusterTarget:
+class KserveTarget:
     poll_seconds = 0.5
+    runs_here = False
 
     def __init__(self, environment: Environment) -> None:
-        self._api = ClusterApi(environment.settings.cluster)
+        self._settings, cluster = environment.settings, environment.settings.cluster
+        self._api = ClusterApi(cluster)
         self._label = label_value(environment.name)
         self._removal_seconds = environment.settings.serving.reply_seconds + 180
+        self.address = f"the namespace {cluster.namespace} of {cluster.context or 'the current context'}"
+        self.certificate_authority = cluster.gateway_ca
+
+    def complete(self, spec: ServiceSpec) -> ServiceSpec:
+        spec = spec.replace(cluster=self._settings.cluster)
+        if spec.gpu is None:
+            return spec
+        selectors = {offer.name: offer.node_selector for offer in self._settings.gpus}
+        predictor = spec.predictor.replace(engine="vllm")
+        return spec.replace(predictor=predictor, node_selector=selectors.get(spec.gpu.name, {}))
+
+    def manifest(self, spec: ServiceSpec) -> dict[str, Any]:
+        return inference_service.manifest(spec)
+
+    def engine_variables(self, folder: Path) -> dict[str, str]:
+        # The engine has a home of its own for each run, and must not download the Kubernetes provider each time.
+        plugins = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi") / "plugins"
+        if may_download():
+            plugins.mkdir(parents=True, exist_ok=True)
+        if plugins.is_dir():
+            (folder / "home/plugins").symlink_to(plugins.resolve())
+        if text := os.environ.get(KUBECONFIG_VARIABLE):
+            (folder / "kubeconfig").write_text(text)
+            return {"KUBECONFIG": str(folder / "kubeconfig")}
+        return {}
+
+    def start_early(self, spec: ServiceSpec, token: str) -> None:
+        """A pod that waited for its files would hold a GPU meanwhile, so nothing starts early."""
+
+    def start_without_pulumi(self, spec: ServiceSpec, token: str) -> None:
+        raise InvalidInput("The direct driver serves the local target only. Unset SEATRIAL_DRIVER.")
+
+    def checks(self) -> list[Check]:
+        return check_cluster(self._settings, self._api, self._label)
 
     def running(self) -> set[str]:
         services = self._api.items("inferenceservices", f"{ENVIRONMENT_LABEL}={self._label}")
@@ -49,7 +90,7 @@ class ClusterTarget:
             if self._is_ours(self._get(resource, name)):
                 self._delete(resource, name, supervisor)
 
-    def reconcile(self, service: str, checkpoint: Checkpoint, supervisor: Supervisor) -> bool:
+    def reconcile(self, service: str, types_in_state: Set[str], supervisor: Supervisor) -> bool:
         for resource, name in _objects(service):
             found = self._get(resource, name)
             if found and not self._is_ours(found):
@@ -58,12 +99,12 @@ class ClusterTarget:
                     "Give each environment a cluster.namespace of its own."
                 )
             # What a killed `up` made is not in the state, and newer providers refuse to adopt it.
-            if found and (_TYPES[resource] not in checkpoint.types or "deletionTimestamp" in found["metadata"]):
+            if found and (_TYPES[resource] not in types_in_state or "deletionTimestamp" in found["metadata"]):
                 supervisor.log(f"Removing {name}, which an interrupted run left")
                 self._delete(resource, name, supervisor)
-        return not checkpoint.types.isdisjoint(_TYPES.values())
+        return not types_in_state.isdisjoint(_TYPES.values())
 
-    def observe(self, spec: ServiceSpec) -> Sighting:
+    def observe(self, spec: ServiceSpec) -> ServiceState:
         selector = f"{POD_LABEL}={spec.name}"
         service, pods = self._get("inferenceservices", spec.name), self._api.items("pods", selector)
         return readiness.judge(spec, service, pods, [] if pods else self._api.items("deployments", selector))
@@ -71,7 +112,7 @@ class ClusterTarget:
     def _delete(self, resource: str, name: str, supervisor: Supervisor) -> None:
         # In the foreground, so that the GPU is free once the service is gone.
         policy = "Background" if resource == "secrets" else "Foreground"
-        self._api.ask("DELETE", self._api.path(resource, name), {"propagationPolicy": policy})
+        self._api.request("DELETE", self._api.path(resource, name), {"propagationPolicy": policy})
         deadline = time.monotonic() + self._removal_seconds
         while self._get(resource, name):
             supervisor.check()
@@ -80,7 +121,7 @@ class ClusterTarget:
             time.sleep(self.poll_seconds)
 
     def _get(self, resource: str, name: str) -> dict[str, Any] | None:
-        return self._api.ask("GET", self._api.path(resource, name))
+        return self._api.request("GET", self._api.path(resource, name))
 
     def _is_ours(self, found: dict[str, Any] | None) -> bool:
         return found is not None and found["metadata"].get("labels", {}).get(ENVIRONMENT_LABEL) == self._label

@@ -4,10 +4,12 @@ import os
 import re
 import secrets
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
 from seatrial import documents
+from seatrial.config.placement import Placement
 from seatrial.config.settings import FORMAT, Settings
 from seatrial.errors import InvalidInput
 from seatrial.store import Location
@@ -25,18 +27,56 @@ class Environment(Value):
     folder: Path
     """This environment's share of SEATRIAL_HOME."""
     overrides: dict[str, str] = Field(repr=False)
+    recorded: Placement | None = None
+    """Set when this is the environment as one submission's record has it."""
+
+    @property
+    def placement(self) -> Placement:
+        if self.recorded:
+            return self.recorded
+        settings = self.settings
+        return Placement(
+            models=self._location("MODELS_URL", settings.storage.models_url, "models"),
+            rewards=self._location("REWARDS_URL", settings.storage.rewards_url, "rewards"),
+            state=self._location("", settings.state.backend_url, "state"),
+            secrets_provider=settings.state.secrets_provider,
+            target=settings.target,
+            cluster=settings.cluster,
+            folder=self.folder,
+        )
+
+    def at(self, placement: Placement) -> Self:
+        """This environment with a record's locations in place of today's. All other settings stay today's."""
+        registry_is_in_home = "DATABASE_URL" not in self.overrides
+        if placement.folder != self.folder and (registry_is_in_home or not placement.folder.exists()):
+            placement = placement.moved_to(self.folder)
+        today, then = self.settings.cluster, placement.cluster
+        same_target = placement.target == self.settings.target
+        if same_target and (today.context, today.namespace) == (then.context, then.namespace):
+            # A new image or certificate applies to every service of the cluster, but a service's mode cannot change.
+            replicas = today if today.mode == then.mode else then
+            cluster = today.replace(
+                mode=then.mode, min_replicas=replicas.min_replicas, max_replicas=replicas.max_replicas
+            )
+            placement = placement.replace(cluster=cluster)
+        settings = self.settings.replace(target=placement.target, cluster=placement.cluster)
+        return self.replace(settings=settings, recorded=placement)
 
     @property
     def models(self) -> Location:
-        return self._location("MODELS_URL", self.settings.storage.models_url, "models")
+        return self.placement.models
 
     @property
     def rewards(self) -> Location:
-        return self._location("REWARDS_URL", self.settings.storage.rewards_url, "rewards")
+        return self.placement.rewards
 
     @property
     def state(self) -> Location:
-        return self._location("", self.settings.state.backend_url, "state")
+        return self.placement.state
+
+    @property
+    def work(self) -> Path:
+        return (self.recorded.folder if self.recorded else self.folder) / "work"
 
     def model_files(self, service: str) -> Location:
         return self.models / service
@@ -46,7 +86,7 @@ class Environment(Value):
 
     def work_folder(self, service: str) -> Path:
         """Everything of one submission on this machine: scratch files, the predictor's pid and output."""
-        return self.folder / "work" / service
+        return self.work / service
 
     def stack_name(self, service: str) -> str:
         return f"{self.name}.{service}"
@@ -59,6 +99,10 @@ class Environment(Value):
             raise InvalidInput(f"{self.name} runs on Modal, so it needs PostgreSQL. Set SEATRIAL_DATABASE_URL.")
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         return f"sqlite:///{self.folder / 'registry.db'}"
+
+    @property
+    def has_registry(self) -> bool:
+        return "DATABASE_URL" in self.overrides or (self.folder / "registry.db").exists()
 
     @property
     def secret_key(self) -> str:

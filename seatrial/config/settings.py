@@ -11,6 +11,7 @@ from seatrial.values import Input
 
 FORMAT = 1
 
+TargetName = Literal["local", "kserve"]
 Share = Annotated[float, Field(ge=0, le=1)]
 WebUrl = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
@@ -111,6 +112,7 @@ class Limits(Input):
 class Recovery(Input):
     lease_seconds: PositiveFloat = 60
     max_attempts: PositiveInt = 3
+    retry_seconds: NonNegativeFloat = 1800
     sweep_seconds: PositiveInt = 60
 
 
@@ -153,7 +155,7 @@ class Gates(Input):
 
 class Settings(Input):
     format: int = FORMAT
-    target: Literal["local", "kserve"] = "local"
+    target: TargetName = "local"
     worker: Literal["local", "modal"] = "local"
     storage: Storage = Field(default_factory=Storage)
     state: State = Field(default_factory=State)

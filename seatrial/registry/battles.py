@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Iterator
-from typing import Literal
 
 import sqlalchemy as sa
 
@@ -11,23 +10,7 @@ from seatrial.errors import Conflict, NotFound
 from seatrial.registry.database import Database
 from seatrial.registry.logs import storable
 from seatrial.registry.tables import battles, pairs, tallies
-from seatrial.submission.formatter import Conversation
-from seatrial.values import Value
-
-Vote = Literal["a", "b", "tie"]
-
-
-class Battle(Value):
-    id: str = ""
-    opener: str
-    a: str
-    b: str
-    counts: bool
-    """False when a contender's own developer opened it."""
-    conversation: Conversation
-    reply_a: str
-    reply_b: str
-    vote: Vote | None = None
+from seatrial.votes import Battle, Vote
 
 
 class Battles:

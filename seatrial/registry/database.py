@@ -1,5 +1,6 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
+import json
 import os
 import sqlite3
 import threading
@@ -16,7 +17,7 @@ from sqlalchemy import exc
 from seatrial.errors import InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import with_retries
 
-HEAD = "0001"
+HEAD = "0002"
 
 
 class Database:
@@ -145,7 +146,8 @@ def _engine(url: str) -> sa.Engine:
     options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 20}
     timeout = float(os.environ.get("SEATRIAL_NETWORK_TIMEOUT", 60))
     if parsed.get_backend_name() == "sqlite" and parsed.database:
-        engine = sa.create_engine(parsed, connect_args={"timeout": 30, "isolation_level": None}, **options)
+        connect_args = {"timeout": 30, "isolation_level": None}
+        engine = sa.create_engine(parsed, connect_args=connect_args, json_deserializer=_json_or_text, **options)
         sa.event.listen(engine, "connect", _set_up_sqlite)
         return engine
     if parsed.get_backend_name() not in ("postgres", "postgresql"):
@@ -154,6 +156,14 @@ def _engine(url: str) -> sa.Engine:
 
     creator = bounded_connector(parsed.set(drivername="postgresql").render_as_string(hide_password=False), timeout)
     return sa.create_engine("postgresql+psycopg://", creator=creator, pool_pre_ping=True, **options)
+
+
+def _json_or_text(text: str) -> Any:
+    """SQLite lets a JSON column hold anything. A damaged value must fail its own row, and not the whole query."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -1,16 +1,81 @@
-"""One submission as the registry holds it."""
+"""One submission as the registry holds it. Each field of each part is the column of that name."""
 
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import Any, Self
 
 from pydantic import Field
 
+from seatrial.config.placement import Driver, Placement
 from seatrial.store import Location
 from seatrial.submission.fields import Submission
 from seatrial.submission.inspection import Inspection
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Score, Stage, StressReport
 from seatrial.values import Value
+
+
+class SubmittedModel(Value):
+    """What was submitted, and what preflight learned about it."""
+
+    submission: Submission
+    inspection: Inspection
+    hub_token: str | None = Field(repr=False)
+    """Sealed, and erased as soon as the files are prepared."""
+    operator_token: bool
+    """Whether the operator's own Hub token may fetch this model."""
+
+
+class Deployment(Value):
+    """Where the files and the service are."""
+
+    placement: Placement | None
+    """None for a blend, and for a record of the first release until the sweep has found its files."""
+    files: Location | None
+    """The store of models that it was submitted to. The first release recorded no other location."""
+    prepared: bool
+    driver: Driver | None
+    url: str | None
+    host: str | None
+    deployed_seconds: float
+    """The time spent deployed before the present status began."""
+
+
+class Work(Value):
+    """What a worker still has to do, and how that has gone so far."""
+
+    generation: int
+    """Counts requests for work, so that a worker notices when what it is doing is no longer wanted."""
+    settled: bool
+    """True when the world matches the status."""
+    scoring: bool
+    deploy: bool
+    """False when only the files are wanted."""
+    redeploying: bool
+    attempts: int
+    """The attempts that were begun, less those that ended in a fault of the platform."""
+    waited_seconds: float
+    """How long the work has waited, in all, for faults of the platform to pass."""
+    error: str | None
+    setback: str | None
+    """Why the last attempt at outstanding work failed. The next attempt, or a new request, clears it."""
+    interrupted: bool
+    """Work was cut short, so a Pulumi lock or a pending operation may remain."""
+
+
+class Results(Value):
+    stages: tuple[Stage, ...]
+    stress: StressReport | None
+    scores: dict[str, Score]
+
+
+class LeaseState(Value):
+    number: int = Field(alias="lease_number")
+    holder: str | None = Field(alias="lease_holder")
+    expires: float = Field(alias="lease_expires")
+    calls: tuple[str, ...] = Field(alias="lease_calls")
+    """The remote calls that a takeover must cancel."""
 
 
 class Entry(Value):
@@ -22,63 +87,44 @@ class Entry(Value):
     internal: bool
     display_name: str
     created_at: float
-    submission: Submission | None
-    inspection: Inspection | None
-    members: tuple[str, ...]
-    files: Location | None
-    """The store of models that it was submitted to."""
-    hub_token: str | None = Field(repr=False)
-    """Sealed, and erased as soon as the files are prepared."""
-    operator_token: bool
-    """Whether the operator's own Hub token may fetch this model."""
-    deploy: bool
-
     status: Status
     reason: str
     changed_at: float
-    generation: int
-    """Counts requests for work, so that a worker notices when what it is doing is no longer wanted."""
-    settled: bool
-    scoring: bool
-    prepared: bool
-    redeploying: bool
-    attempts: int
-    error: str | None
-    setback: str | None
-    """Why the last attempt at outstanding work failed. The next attempt, or a new request, clears it."""
-    driver: str | None
-    url: str | None
-    host: str | None
-    stages: tuple[Stage, ...]
-    stress: StressReport | None
-    scores: dict[str, Score]
-    deployed_seconds: float
+    members: tuple[str, ...]
+    model: SubmittedModel | None
+    """None for a blend, which has members instead."""
+    deployment: Deployment
+    work: Work
+    results: Results
+    lease: LeaseState
 
-    lease_number: int
-    lease_holder: str | None
-    lease_expires: float
-    lease_calls: tuple[str, ...]
-    interrupted: bool
-    """Work was cut short, so a Pulumi lock or a pending operation may remain."""
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        parts = dict.fromkeys(("deployment", "work", "results", "lease"), row)
+        return cls.model_validate({**row, **parts, "model": row if row["submission"] else None})
 
     @property
     def is_blend(self) -> bool:
         return bool(self.members)
 
     @property
-    def model(self) -> tuple[Submission, Inspection]:
-        assert self.submission is not None, "a blend has no model"
-        assert self.inspection is not None
-        return self.submission, self.inspection
+    def submission(self) -> Submission:
+        assert self.model, "a blend has no model"
+        return self.model.submission
+
+    @property
+    def inspection(self) -> Inspection:
+        assert self.model, "a blend has no model"
+        return self.model.inspection
 
     @property
     def has_work(self) -> bool:
-        return not self.settled or self.scoring
+        return not self.work.settled or self.work.scoring
 
     @property
     def hours_deployed(self) -> float:
         running = time.time() - self.changed_at if self.status is Status.DEPLOYED else 0
-        return (self.deployed_seconds + running) / 3600
+        return (self.deployment.deployed_seconds + running) / 3600
 
 
 def timestamp(seconds: float) -> str:

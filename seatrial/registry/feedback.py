@@ -1,23 +1,12 @@
 """Thumbs and comments."""
 
 import time
-from typing import Annotated
 
 import sqlalchemy as sa
-from pydantic import Field
 
 from seatrial.registry.database import Database
 from seatrial.registry.tables import feedback, tallies
-from seatrial.submission.formatter import Message
-from seatrial.values import Input, Text
-
-
-class Feedback(Input):
-    conversation_id: Annotated[Text, Field(min_length=1, max_length=100)]
-    thumbs_up: bool
-    text: Annotated[Text, Field(max_length=4000)] = ""
-    messages: Annotated[tuple[Message, ...], Field(max_length=200)] = ()
-    public: bool = False
+from seatrial.votes import Feedback
 
 
 class FeedbackBook:

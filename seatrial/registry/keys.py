@@ -1,32 +1,16 @@
 """API keys, stored as digests, and what each has spent of its rate limits."""
 
-import hashlib
 import re
 import secrets
 import time
 
 import sqlalchemy as sa
 
+from seatrial.callers import OPERATOR, Caller, digest
 from seatrial.errors import Busy, InvalidInput, NotFound
 from seatrial.registry.database import Database
 from seatrial.registry.logs import storable
 from seatrial.registry.tables import keys, rates
-from seatrial.values import Value
-
-
-class Caller(Value):
-    """`name` is the developer. `key` is the key's digest, and None for whoever runs a command on the machine."""
-
-    name: str
-    admin: bool = False
-    key: str | None = None
-
-
-OPERATOR = Caller(name="operator", admin=True)
-
-
-def digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()  # keys are random, so a slow hash adds nothing
 
 
 class Keys:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 from seatrial.errors import Superseded
 from seatrial.registry.database import Database
-from seatrial.registry.entry import Entry
+from seatrial.registry.entry import Entry, LeaseState
 from seatrial.registry.submissions import Submissions
+from seatrial.registry.tables import submissions as table
 from seatrial.values import Value
 from seatrial.work import processes
 
@@ -18,8 +19,8 @@ class Lease(Value):
 
 
 def is_held(entry: Entry) -> bool:
-    holder = entry.lease_holder
-    return holder is not None and entry.lease_expires > time.time() and not processes.is_dead(holder)
+    holder = entry.lease.holder
+    return holder is not None and entry.lease.expires > time.time() and not processes.is_dead(holder)
 
 
 class Leases:
@@ -32,14 +33,11 @@ class Leases:
             entry = self._submissions.get(submission_id, lock=True)
             if is_held(entry) or not entry.has_work:
                 return None
-            lease = Lease(submission_id=submission_id, number=entry.lease_number + 1)
-            self._submissions.update(
-                submission_id,
-                lease_number=lease.number,
-                lease_holder=processes.identity(),
-                lease_expires=time.time() + seconds,
-                interrupted=entry.interrupted or entry.lease_holder is not None,
-            )
+            lease = Lease(submission_id=submission_id, number=entry.lease.number + 1)
+            expires = time.time() + seconds
+            self._store(lease, entry.lease.replace(number=lease.number, holder=processes.identity(), expires=expires))
+            if entry.lease.holder is not None:
+                self._submissions.update(submission_id, interrupted=True)
             return lease, entry
 
     @contextmanager
@@ -47,20 +45,30 @@ class Leases:
         """A transaction that only the lease's holder can open."""
         with self._db.write():
             entry = self._submissions.get(lease.submission_id, lock=True)
-            if entry.lease_number != lease.number or entry.lease_holder is None:
+            if entry.lease.number != lease.number or entry.lease.holder is None:
                 raise Superseded(f"Another worker has taken over {lease.submission_id}.")
             yield entry
 
     def renew(self, lease: Lease, seconds: float) -> None:
-        with self.fenced(lease):
-            self._submissions.update(lease.submission_id, lease_expires=time.time() + seconds)
+        with self.fenced(lease) as entry:
+            self._store(lease, entry.lease.replace(expires=time.time() + seconds))
 
     def note_call(self, lease: Lease, call_id: str) -> int:
         """Record a remote call for a takeover to cancel. Returns how often it has been noted."""
         with self.fenced(lease) as entry:
-            self._submissions.update(entry.id, lease_calls=(*entry.lease_calls, call_id))
-            return entry.lease_calls.count(call_id) + 1
+            self._store(lease, entry.lease.replace(calls=(*entry.lease.calls, call_id)))
+            return entry.lease.calls.count(call_id) + 1
+
+    def forget_call(self, lease: Lease, call_id: str) -> None:
+        """Take back one `note_call`, for a start that was preempted and so must not count as a crash."""
+        with self.fenced(lease) as entry:
+            calls = list(entry.lease.calls)
+            calls.remove(call_id)
+            self._store(lease, entry.lease.replace(calls=tuple(calls)))
 
     def release(self, lease: Lease) -> None:
-        with self.fenced(lease):
-            self._submissions.update(lease.submission_id, lease_holder=None, lease_expires=time.time(), lease_calls=())
+        with self.fenced(lease) as entry:
+            self._store(lease, entry.lease.replace(holder=None, expires=time.time(), calls=()))
+
+    def _store(self, lease: Lease, state: LeaseState) -> None:
+        self._db.run(table.update().where(table.c.id == lease.submission_id).values(state.model_dump(by_alias=True)))

@@ -2,25 +2,23 @@
 
 import time
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from seatrial.errors import Corrupt
 from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.logs import storable
-from seatrial.registry.submissions import no_such
+from seatrial.registry.submissions import no_such, read_entry
 from seatrial.registry.tables import ratings, submissions, tallies
 from seatrial.submission import names
 from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import SubmissionRecord
+from seatrial.submission.selection import Order, Selection
 from seatrial.values import Value
-
-Order = Literal[
-    "rating", "battles", "win_ratio", "character", "safety", "size", "latency", "cost", "status", "name", "created"
-]
 
 _COUNTS = {
     name: sa.func.coalesce(tallies.c[name], 0) for name in ("wins", "losses", "ties", "thumbs_up", "thumbs_down")
@@ -38,18 +36,6 @@ _SCORES = (
     "propriety_score",
     "propriety_total_count",
 )
-
-
-class Selection(Value):
-    developer: str | None = None
-    statuses: frozenset[Status] | None = None
-    search: str = ""
-    created_from: float | None = None
-    created_before: float | None = None
-    order: Order = "created"
-    descending: bool = False
-    offset: int = 0
-    limit: int | None = None
 
 
 class Total(Value):
@@ -135,9 +121,9 @@ def _sort_key(order: Order) -> Any:
 
 
 def _record(row: Any) -> SubmissionRecord:
-    entry = Entry.model_validate(row._asdict())
-    measured = {name: value for score in entry.scores.values() for name, value in score.values.items()}
-    evaluation = entry.scores.get("EvalScore")
+    entry = _entry(row._asdict())
+    measured = {name: value for score in entry.results.scores.values() for name, value in score.values.items()}
+    evaluation = entry.results.scores.get("EvalScore")
     return SubmissionRecord(
         submission_id=entry.id,
         service_name=entry.service,
@@ -146,23 +132,39 @@ def _record(row: Any) -> SubmissionRecord:
         submission_type="blend" if entry.is_blend else "basic",
         ranking_group="blended" if entry.is_blend else "single",
         status_reason=entry.reason,
-        error=entry.error or entry.setback,
+        error=entry.work.error or entry.work.setback,
         timestamp=timestamp(entry.created_at),
         us_pacific_date=datetime.fromtimestamp(entry.created_at, ZoneInfo("America/Los_Angeles")).date().isoformat(),
         model_eval_status=evaluation.status if evaluation else None,
-        **{name: getattr(entry, name) for name in _AS_STORED},
+        status=entry.status,
+        display_name=entry.display_name,
+        members=entry.members,
+        setback=entry.work.setback,
+        settled=entry.work.settled,
+        driver=entry.deployment.driver,
+        url=entry.deployment.url,
+        stages=entry.results.stages,
+        stress=entry.results.stress,
+        scores=entry.results.scores,
         **{name: measured.get(name) for name in _SCORES},
         **_model_fields(entry),
         **_results(entry, row),
     )
 
 
-_AS_STORED = ("status", "setback", "settled", "display_name", "members", "driver", "url", "stages", "stress", "scores")
+def _entry(row: dict[str, Any]) -> Entry:
+    """A damaged record is listed with what can be read of it, so that it is seen and does not hide the others."""
+    try:
+        return read_entry(row)
+    except Corrupt as error:
+        blank = dict.fromkeys(("submission", "inspection", "placement", "files", "stress", "driver"))
+        empty: dict[str, object] = {"members": (), "stages": (), "lease_calls": (), "scores": {}}
+        return read_entry({**row, **blank, **empty, "error": str(error)})
 
 
 def _model_fields(entry: Entry) -> dict[str, Any]:
     # getattr(None, name, None) gives a blend its nulls.
-    submitted, inspection = entry.submission, entry.inspection
+    submitted, inspection = getattr(entry.model, "submission", None), getattr(entry.model, "inspection", None)
     model: ModelFacts | None = getattr(inspection, "model", None)
     reward: ModelFacts | None = getattr(inspection, "reward", None)
     gpu, parameters = getattr(inspection, "gpu", None), getattr(submitted, "generation_params", None)

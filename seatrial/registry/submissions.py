@@ -4,12 +4,15 @@ import itertools
 import secrets
 import time
 from collections.abc import Collection, Iterable
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal, Unpack
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from seatrial.errors import Conflict, NotFound
+from seatrial.errors import Conflict, Corrupt, NotFound
+from seatrial.registry.changes import Changes, NewEntry
 from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.events import Events
@@ -19,6 +22,8 @@ from seatrial.registry.tables import submissions as table
 from seatrial.submission import lifecycle, names
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Change
+
+Role = Literal["model", "reward"]
 
 _NEW = {
     "members": (),
@@ -45,7 +50,7 @@ class Submissions:
     def get(self, submission_id: str, *, lock: bool = False) -> Entry:
         query = sa.select(table).where(table.c.id == storable(submission_id))
         if row := self._db.row(query.with_for_update() if lock else query):
-            return Entry.model_validate(row._asdict())
+            return read_entry(row._asdict())
         raise no_such(submission_id)
 
     def having(self, *statuses: Status) -> list[Entry]:
@@ -62,12 +67,26 @@ class Submissions:
     def by_idempotency_key(self, developer: str, key: str) -> Entry | None:
         return next(iter(self._where(table.c.developer == developer, table.c.idempotency_key == key)), None)
 
-    def holding(self, column: str, reuse_key: str) -> list[str]:
-        """Services whose files were made with that key, newest first."""
-        query = sa.select(table.c.service).where(
-            table.c[column] == reuse_key, table.c.prepared, table.c.status.in_(lifecycle.HOLDS_FILES)
+    def has_service(self, service: str) -> bool:
+        return self._db.row(sa.select(table.c.id).where(table.c.service == storable(service))) is not None
+
+    def unreadable(self) -> dict[str, Corrupt]:
+        """The damaged records among those that may still hold something. Lists of entries leave them out."""
+        unfinished = sa.or_(table.c.status.not_in(lifecycle.GONE), table.c.settled == sa.false())
+        found = {}
+        for row in self._db.rows(sa.select(table).where(unfinished)):
+            try:
+                read_entry(row._asdict())
+            except Corrupt as error:
+                found[row.id] = error
+        return found
+
+    def holding(self, role: Role, reuse_key: str) -> list[Entry]:
+        """The newest few submissions whose files were made with that key."""
+        query = sa.select(table).where(
+            table.c[f"{role}_key"] == reuse_key, table.c.prepared, table.c.status.in_(lifecycle.HOLDS_FILES)
         )
-        return [row.service for row in self._db.rows(query.order_by(table.c.created_at.desc()).limit(3))]
+        return self._readable(query.order_by(table.c.created_at.desc()).limit(3))
 
     def count_active(self, developer: str) -> int:
         query = sa.select(sa.func.count()).where(table.c.developer == developer, table.c.status.in_(lifecycle.ACTIVE))
@@ -79,7 +98,7 @@ class Submissions:
         versions = itertools.count((last or 0) + 1)
         return next(n for n in versions if not self._taken(names.service_name(names.submission_id(repo, n))))
 
-    def claim(self, repo: str, version: int, actor: str, **columns: Any) -> Entry | None:
+    def claim(self, repo: str, version: int, actor: str, **columns: Unpack[NewEntry]) -> Entry | None:
         """Make the pending record. None if another took the name first."""
         submission_id, now = names.submission_id(repo, version), time.time()
         identity = {
@@ -89,7 +108,7 @@ class Submissions:
             "slug": names.slug(repo),
             "version": version,
         }
-        values = _NEW | identity | {"reason": "submitted", "created_at": now, "changed_at": now} | columns
+        values = {**_NEW, **identity, "reason": "submitted", "created_at": now, "changed_at": now, **columns}
         with self._db.write():
             if not self._db.insert_new(table, **to_jsonable_python(values)):
                 return None
@@ -101,31 +120,27 @@ class Submissions:
         for service in services:
             self._db.insert_new(reserved_names, service=storable(service), at=time.time())
 
-    def update(self, submission_id: str, **columns: Any) -> None:
-        self._db.run(table.update().where(table.c.id == submission_id).values(to_jsonable_python(columns)))
+    def update(self, submission_id: str, **changes: Unpack[Changes]) -> None:
+        self._db.run(table.update().where(table.c.id == submission_id).values(to_jsonable_python(changes)))
 
-    def change(self, seen: Entry, status: Status, actor: str, reason: str, **columns: Any) -> Entry:
+    def change(self, seen: Entry, status: Status, actor: str, reason: str, **changes: Unpack[Changes]) -> Entry:
         """Compare and set: fails if the status has changed since `seen` was read. Leaves the record unsettled."""
         with self._db.write():
             entry = self.get(seen.id, lock=True)
-            if entry.generation != seen.generation or status not in lifecycle.NEXT[entry.status]:
+            if entry.work.generation != seen.work.generation or status not in lifecycle.NEXT[entry.status]:
                 raise Conflict(f"{entry.id} is {entry.status}, so it cannot become {status}.")
             reason = storable(reason)
-            changed: dict[str, Any] = {"status": status, "reason": reason, "changed_at": time.time(), "scoring": False}
-            changed["deployed_seconds"] = entry.hours_deployed * 3600
-            if status is not Status.DEPLOYED:
-                ended = {name: last for name, score in entry.scores.items() if (last := score.last_ended())}
-                changed |= {"url": None, "host": None, "scores": ended}
-            if status is not Status.PENDING:
-                changed["hub_token"] = None
-            self.request_work(entry, **(changed | columns))
+            row = table.update().where(table.c.id == entry.id)
+            self._db.run(row.values(status=status, reason=reason, changed_at=time.time()))
+            self.request_work(entry, **(_effects_of_becoming(entry, status) | changes))
             self._record(entry.id, entry.status, status, actor, reason)
             return self.get(entry.id)
 
-    def request_work(self, entry: Entry, **columns: Any) -> None:
+    def request_work(self, entry: Entry, **changes: Unpack[Changes]) -> None:
         """Call with the row locked. Whoever works on the submission drops that work and looks again."""
-        afresh = {"generation": entry.generation + 1, "settled": False, "attempts": 0, "setback": None}
-        self.update(entry.id, **(afresh | columns))
+        afresh = Changes(settled=False, attempts=0, waited_seconds=0, setback=None)
+        values = {**to_jsonable_python(afresh | changes), "generation": entry.work.generation + 1}
+        self._db.run(table.update().where(table.c.id == entry.id).values(values))
 
     def history(self, submission_id: str) -> list[Change]:
         query = sa.select(history).where(history.c.submission_id == submission_id).order_by(history.c.number)
@@ -143,8 +158,35 @@ class Submissions:
         return self._db.row(sa.union_all(*places)) is not None
 
     def _where(self, *conditions: sa.ColumnElement[bool]) -> list[Entry]:
-        query = sa.select(table).where(*conditions).order_by(table.c.created_at)
-        return [Entry.model_validate(row._asdict()) for row in self._db.rows(query)]
+        return self._readable(sa.select(table).where(*conditions).order_by(table.c.created_at))
+
+    def _readable(self, query: sa.Executable) -> list[Entry]:
+        entries = []
+        for row in self._db.rows(query):
+            with suppress(Corrupt):  # `unreadable` reports it, and it must not hide the others.
+                entries.append(read_entry(row._asdict()))
+        return entries
+
+
+def read_entry(row: dict[str, Any]) -> Entry:
+    try:
+        return Entry.from_row(row)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise Corrupt(
+            f"The record of {row['id']} cannot be read, at {field}. "
+            "Upgrade Seatrial if a newer one wrote it, or restore the row from a backup."
+        ) from None
+
+
+def _effects_of_becoming(entry: Entry, status: Status) -> Changes:
+    effects = Changes(scoring=False, deployed_seconds=entry.hours_deployed * 3600)
+    if status is not Status.DEPLOYED:
+        last_scores = {name: score.last_ended() for name, score in entry.results.scores.items()}
+        effects |= Changes(url=None, host=None, scores={name: score for name, score in last_scores.items() if score})
+    if status is not Status.PENDING:
+        effects["hub_token"] = None
+    return effects
 
 
 def no_such(submission_id: str) -> NotFound:

@@ -13,25 +13,13 @@ from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
 from seatrial.registry.tables import samples, usage
-from seatrial.submission.records import Reply
-from seatrial.values import Value
+from seatrial.submission.records import Hour, Reply
 from seatrial.work.jobs import Exchange
 
 GROWTH = 1.1  # each bin is a tenth wider than the last, so a percentile is within 5%
 SAMPLE_SLOTS = 32
 _FIRST_SECONDS = 0.001
 _ERRORS = -1
-
-
-class Hour(Value):
-    hour: str
-    requests: int
-    errors: int
-    input_tokens: int
-    output_tokens: int
-    p50: float | None
-    p90: float | None
-    p99: float | None
 
 
 class Usage:

@@ -13,14 +13,14 @@ from botocore import exceptions
 from botocore.config import Config
 from urllib3.exceptions import SSLError  # botocore lets it through from a body that is being read
 
-from seatrial.errors import Corrupt, MissingFile, SeatrialError, StoreError, Unavailable
+from seatrial.errors import Corrupt, MissingBucket, MissingFile, SeatrialError, StoreError, Unavailable
 from seatrial.retry import retry_after, with_retries
 from seatrial.store import Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-_PASSING = {"SlowDown", "RequestTimeout", "InternalError", "ServiceUnavailable", "OperationAborted", "IncompleteBody"}
+_TRANSIENT = {"SlowDown", "RequestTimeout", "InternalError", "ServiceUnavailable", "OperationAborted", "IncompleteBody"}
 _CONNECTION = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, SSLError)
 _creating = threading.Lock()
 
@@ -73,12 +73,12 @@ def _refusal(doing: str, error: exceptions.ClientError) -> SeatrialError:
     if "Quota" in code or "StorageFull" in code or status == 507:
         return StoreError(f"{said} It is full: raise its quota or tear down submissions, then resubmit.")
     if code == "NoSuchBucket":
-        return StoreError(f"{said} Create the bucket (`pulumi up` on the foundation does), or correct its URL.")
+        return MissingBucket(f"{said} Create the bucket (`pulumi up` on the foundation does), or correct its URL.")
     if status == 416:
         return Corrupt(f"{said} The file ends early: it was cut short, or changed while it was read.")
     if status == 404:
         return MissingFile(said)
-    if code in _PASSING or status in (429, 500, 502, 503, 504):
+    if code in _TRANSIENT or status in (429, 500, 502, 503, 504):
         wait = retry_after(metadata.get("HTTPHeaders", {}).get("retry-after"))
         return Unavailable(f"{said} Try again when it has recovered.", wait)
     return StoreError(f"{said} Check the credentials and the bucket's policy; `seatrial doctor` tests both.")

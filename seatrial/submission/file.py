@@ -27,7 +27,7 @@ def read_submission(path: Path) -> Submission:
     submission = parse_submission(documents.read_text(path), str(path))
     sources = {"model_repo": submission.model_repo, "reward_repo": submission.reward_repo}
     beside = {key: path.parent / source for key, source in sources.items() if source and source.startswith(".")}
-    return submission.replace(**{key: str(folder.resolve()) for key, folder in beside.items()})
+    return submission.model_copy(update={key: str(folder.resolve()) for key, folder in beside.items()})
 
 
 def parse_submission(text: str, origin: str = "the pasted text") -> Submission:

@@ -7,6 +7,8 @@ from seatrial.submission.formatter import Formatter
 from seatrial.submission.lifecycle import Status
 from seatrial.values import Value
 
+ScoreStatus = Literal["pending", "running", "done", "failed"]
+
 
 class Gpu(Value):
     name: str
@@ -73,7 +75,7 @@ class Example(Value):
 class Score(Value):
     """One scorer's run. A value that was not measured is None."""
 
-    status: Literal["pending", "running", "done", "failed"]
+    status: ScoreStatus
     values: dict[str, float | None] = {}  # noqa: RUF012 (pydantic copies defaults)
     sample_size: int | None = None
     judge: str | None = None
@@ -82,7 +84,7 @@ class Score(Value):
     error: str | None = None
 
     def last_ended(self) -> "Score | None":
-        """What is left when a run is called off."""
+        """The last finished score, kept when a rerun is cancelled."""
         if self.status in ("done", "failed"):
             return self
         return self.replace(status="done") if self.values else None
@@ -105,6 +107,19 @@ class Change(Value):
     status: Status
     actor: str
     reason: str
+
+
+class Hour(Value):
+    """One hour of a submission's traffic. The percentiles are seconds."""
+
+    hour: str
+    requests: int
+    errors: int
+    input_tokens: int
+    output_tokens: int
+    p50: float | None
+    p90: float | None
+    p99: float | None
 
 
 class SubmissionRecord(Value):

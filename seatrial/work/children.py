@@ -82,7 +82,7 @@ def run_child(module: str, request: object, supervisor: Supervisor, variables: M
         finally:
             processes.end_marked(_CHILD_MARK, child_mark)
         if outcome is None:
-            raise errors.SeatrialError(_death(module, child.wait(), stderr))
+            raise _death(module, child.wait(), stderr)
     if "error" in outcome:
         raise errors.from_wire(outcome)
     return outcome["result"]
@@ -117,12 +117,14 @@ def _follow(child: subprocess.Popen[bytes], child_mark: str, supervisor: Supervi
             return event
 
 
-def _death(module: str, code: int, stderr: IO[bytes]) -> str:
-    if code == -signal.SIGKILL:
-        return f"The process for {module} was killed, most often for lack of memory. Free some and try again."
+def _death(module: str, code: int, stderr: IO[bytes]) -> errors.SeatrialError:
+    if code in (-signal.SIGKILL, -signal.SIGTERM):
+        return errors.WorkerLost(
+            f"The process for {module} was killed, most often for lack of memory. Free some and try again."
+        )
     stderr.seek(0)
     last = stderr.read().decode(errors="replace").strip().splitlines()[-1:]
-    return f"The process for {module} ended with status {code}. {' '.join(last)}".strip()
+    return errors.SeatrialError(f"The process for {module} ended with status {code}. {' '.join(last)}".strip())
 
 
 class _Pipe:

@@ -1,7 +1,7 @@
 """The work on models that `functions` hands to a worker, and what comes back."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal, Protocol, TypeVar, get_args
 
 from pydantic import Field
 
@@ -9,9 +9,28 @@ from seatrial.config.settings import Scoring, Stress
 from seatrial.serving.spec import Endpoint
 from seatrial.store import Location
 from seatrial.submission.inspection import ModelFacts
+from seatrial.submission.records import Score, StressReport
 from seatrial.values import Value
 
 JobName = Literal["quantize", "stress", "score"]
+Result = TypeVar("Result", bound=Value, covariant=True)
+
+
+class Job(Protocol[Result]):
+    """A value that names its job and the type of its result, so that mypy checks both ends of a call to a worker."""
+
+    name: ClassVar[JobName]
+
+    @property
+    def result_type(self) -> type[Result]: ...
+
+    def model_dump(self, *, mode: Literal["json"]) -> dict[str, Any]: ...
+
+
+class Prepared(Value):
+    parameters: int
+    stored_bytes: int
+    scheme: str
 
 
 class Preparation(Value):
@@ -22,7 +41,10 @@ class Preparation(Value):
 
 
 class QuantizeJob(Value):
-    """Gives `Prepared`. On failure it leaves nothing at either destination."""
+    """On failure it leaves nothing at either destination."""
+
+    name: ClassVar[JobName] = "quantize"
+    result_type: ClassVar[type[Prepared]] = Prepared
 
     model: Preparation
     reward: Preparation | None = None
@@ -32,14 +54,9 @@ class QuantizeJob(Value):
     scratch: Path | None = None
 
 
-class Prepared(Value):
-    parameters: int
-    stored_bytes: int
-    scheme: str
-
-
 class StressJob(Value):
-    """Gives a `StressReport`."""
+    name: ClassVar[JobName] = "stress"
+    result_type: ClassVar[type[StressReport]] = StressReport
 
     endpoint: Endpoint
     settings: Stress
@@ -53,9 +70,20 @@ class Exchange(Value):
 class ScoreJob(Value):
     """Gives a `Score` with the status `done`."""
 
+    name: ClassVar[JobName] = "score"
+    result_type: ClassVar[type[Score]] = Score
+
     scorer: Literal["EvalScore", "SafetyScore"]
     endpoint: Endpoint
     settings: Scoring
     judge_key: str | None = Field(default=None, repr=False)
     live: tuple[Exchange, ...] = ()
     """A sample of the replies that real users got."""
+
+
+AnyJob = QuantizeJob | StressJob | ScoreJob
+
+
+def parse_job(name: JobName, payload: dict[str, Any]) -> AnyJob:
+    kinds: dict[JobName, type[AnyJob]] = {kind.name: kind for kind in get_args(AnyJob)}
+    return kinds[name].model_validate(payload)

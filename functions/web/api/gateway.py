@@ -5,11 +5,10 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
+from functions.submissions import queries
 from functions.submissions.chat import chat
 from functions.web.api.access import TheCaller, ThePlatform
-from seatrial.registry.listing import Selection
 from seatrial.serving import openai_wire
-from seatrial.submission.lifecycle import Status
 
 router = APIRouter(prefix="/v1", tags=["gateway"])
 
@@ -24,8 +23,7 @@ def chat_completions(platform: ThePlatform, caller: TheCaller, body: openai_wire
 
 @router.get("/models")
 def models(platform: ThePlatform, caller: TheCaller) -> dict[str, Any]:
-    own = Selection(developer=None if caller.admin else caller.name, statuses=frozenset({Status.DEPLOYED}))
-    names = [*(alias.name for alias in platform.registry.aliases.all()), *platform.registry.listing.statuses(own)]
+    names = queries.model_names(platform, caller)
     return {
         "object": "list",
         "data": [{"id": name, "object": "model", "created": 0, "owned_by": "seatrial"} for name in names],

@@ -6,14 +6,13 @@ from typing import Any
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
-from functions.arena import battles
-from functions.arena.leaderboard import leaderboard, public_row
-from functions.web.api.access import TheCaller, ThePlatform, require_admin
-from seatrial.registry.battles import Vote
-from seatrial.registry.feedback import Feedback
-from seatrial.registry.listing import Selection
+from functions.arena import battles, feedback
+from functions.arena.leaderboard import public_leaderboard
+from functions.web.api.access import TheCaller, ThePlatform
 from seatrial.submission.formatter import Conversation
+from seatrial.submission.selection import Selection
 from seatrial.values import Input, Text, Value
+from seatrial.votes import Feedback, Vote
 
 DAY = 86400
 JSON_LINES = "application/x-ndjson"
@@ -60,21 +59,19 @@ def vote(platform: ThePlatform, caller: TheCaller, battle_id: str, body: VoteReq
 @router.post("/feedback")
 def give_feedback(platform: ThePlatform, caller: TheCaller, body: FeedbackRequest) -> dict[str, bool]:
     """Open to every key, on any submission. The first word on a conversation counts."""
-    registry = platform.registry
-    registry.keys.spend("votes", caller.name, platform.settings.limits.votes_per_minute)
     given = Feedback.model_validate(body.model_dump(exclude={"submission_id"}))
-    return {"counted": registry.feedback.add(registry.submissions.get(body.submission_id).id, caller.name, given)}
+    return {"counted": feedback.give_feedback(platform, caller, body.submission_id, given)}
 
 
 @router.get("/feedback/{submission_id}")
 def read_feedback(platform: ThePlatform, caller: TheCaller, submission_id: str) -> dict[str, Any]:
     """The totals, and the latest 200 comments."""
-    record = platform.registry.listing.record(platform.visible(caller, submission_id).id)
+    summary = feedback.read_feedback(platform, caller, submission_id)
     comments = {
-        f"{record.submission_id}_{number}": given.model_dump() | {"model_name": record.submission_id}
-        for number, given in enumerate(platform.registry.feedback.latest(record.submission_id))
+        f"{summary.submission_id}_{number}": given.model_dump() | {"model_name": summary.submission_id}
+        for number, given in enumerate(summary.latest)
     }
-    return {"thumbs_up": record.thumbs_up, "thumbs_down": record.thumbs_down, "feedback": comments}
+    return {"thumbs_up": summary.thumbs_up, "thumbs_down": summary.thumbs_down, "feedback": comments}
 
 
 @router.get("/leaderboard")
@@ -83,14 +80,13 @@ def read_leaderboard(
 ) -> dict[str, dict[str, Any]]:
     """Needs no key. The dates, in UTC and both inclusive, select by the day of submission."""
     address = request.client.host if request.client else "unknown"
-    platform.registry.keys.spend("leaderboards", address, platform.settings.limits.requests_per_minute)
     selection = Selection(
-        created_from=start_date and _midnight(start_date),
-        created_before=end_date and _midnight(end_date) + DAY,
+        created_from=_midnight(start_date) if start_date else None,
+        created_before=_midnight(end_date) + DAY if end_date else None,
         order="rating",
         descending=True,
     )
-    return {record.submission_id: public_row(record) for record in leaderboard(platform, selection)}
+    return public_leaderboard(platform, address, selection)
 
 
 @router.get("/competitions")
@@ -101,14 +97,12 @@ def competitions() -> list[dict[str, str]]:
 
 @router.get("/models/{submission_id}/preferences", response_class=StreamingResponse)
 def preferences_of_one(platform: ThePlatform, caller: TheCaller, submission_id: str) -> StreamingResponse:
-    entry = platform.visible(caller, submission_id)
-    return StreamingResponse(battles.preferences(platform, entry.id), media_type=JSON_LINES)
+    return StreamingResponse(battles.preferences(platform, caller, submission_id), media_type=JSON_LINES)
 
 
 @router.get("/preferences", response_class=StreamingResponse)
 def preferences_of_all(platform: ThePlatform, caller: TheCaller) -> StreamingResponse:
-    require_admin(caller)
-    return StreamingResponse(battles.preferences(platform), media_type=JSON_LINES)
+    return StreamingResponse(battles.preferences(platform, caller), media_type=JSON_LINES)
 
 
 def _midnight(day: date) -> float:

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from functions.web.console.figures import moment, seconds
-from seatrial.registry.usage import Hour
-from seatrial.submission.records import StressReport
+from seatrial.submission.records import Hour, StressReport
 
 FEWEST_HOURS = 24
 

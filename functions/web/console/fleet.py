@@ -2,12 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from functions.operating.sweep import sweep
-from functions.web.api.access import require_admin
+from functions.operating.fleet import fleet
 from functions.web.console.pages import page
 from functions.web.console.visit import TheVisit
-from seatrial.registry.listing import Selection
-from seatrial.submission.lifecycle import ACTIVE, Status
 
 ROWS = 50
 
@@ -16,17 +13,4 @@ router = APIRouter()
 
 @router.get("/fleet")
 def show(visit: TheVisit) -> Response:
-    require_admin(visit.caller)
-    registry = visit.platform.registry
-    running = Selection(statuses=ACTIVE | {Status.TEARING_DOWN}, order="cost", descending=True, limit=ROWS)
-    totals = registry.listing.totals()
-    return page(
-        "fleet",
-        visit,
-        totals=totals,
-        running=registry.listing.records(running),
-        running_count=registry.listing.count(running),
-        actions=sweep(visit.platform, dry_run=True),
-        aliases=registry.aliases.all(),
-        most=ROWS,
-    )
+    return page("fleet", visit, most=ROWS, **vars(fleet(visit.platform, visit.caller, ROWS)))

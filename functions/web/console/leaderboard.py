@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from functions.arena.leaderboard import leaderboard, public_row
+from functions.arena.leaderboard import count, leaderboard, public_row
 from functions.web.console import charts
 from functions.web.console.pages import attachment, page
 from functions.web.console.visit import TheVisit, Visit
-from seatrial.registry.listing import Order, Selection
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import SubmissionRecord
+from seatrial.submission.selection import Order, Selection
 from seatrial.values import Value
 
 ROWS = 50
@@ -46,7 +46,7 @@ class View(Value):
         return (self.sort in _LOWEST_FIRST) == self.reverse
 
     def query(self, **changes: object) -> str:
-        return "?" + urlencode(self.replace(**changes).model_dump(mode="json", exclude_defaults=True))
+        return "?" + urlencode(self.model_copy(update=changes).model_dump(mode="json", exclude_defaults=True))
 
     def allowed(self, visit: Visit) -> Self:
         """An order would give away the private figures that it sorts by."""
@@ -66,8 +66,8 @@ class View(Value):
 def show(visit: TheVisit, view: Annotated[View, Query()]) -> Response:
     view = view.allowed(visit)
     selection = view.selection(visit)
-    count = visit.platform.registry.listing.count(selection)
-    pages = max(1, math.ceil(count / ROWS))
+    total = count(visit.platform, selection)
+    pages = max(1, math.ceil(total / ROWS))
     view = view.replace(page=min(view.page, pages))
     offset = (view.page - 1) * ROWS
     records = leaderboard(visit.platform, selection.replace(offset=offset, limit=ROWS))
@@ -77,7 +77,7 @@ def show(visit: TheVisit, view: Annotated[View, Query()]) -> Response:
         view=view,
         rows=[row_for(visit, record) for record in records],
         scale=charts.rating_scale([record.celo_interval for record in records if record.celo_interval]),
-        count=count,
+        count=total,
         offset=offset,
         pages=pages,
         statuses=list(Status),

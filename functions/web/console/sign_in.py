@@ -6,12 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from functions.context import Platform
-from functions.web.api.access import ThePlatform, authenticate
+from functions.operating.keys import authenticate, redeem_sign_in
+from functions.web.api.access import ThePlatform
 from functions.web.console.pages import page, redirect
 from functions.web.console.visit import ROOT, TheForm, new_cookie, read_cookie, set_cookie
+from seatrial.callers import digest
 from seatrial.config import vault
 from seatrial.errors import Unauthorized
-from seatrial.registry.keys import OPERATOR, digest
 
 LINK_MINUTES = 15
 _PURPOSE = "sign-in link"
@@ -42,11 +43,9 @@ def with_key(platform: ThePlatform, request: Request, form: TheForm) -> Response
 
 @router.get("/sign-in/{ticket}")
 def with_link(platform: ThePlatform, request: Request, ticket: str) -> Response:
-    registry, padded = platform.registry, ticket + "=" * (-len(ticket) % 4)
-    once = vault.unseal(platform.environment.secret_key, _PURPOSE, padded, LINK_MINUTES * 60)
-    if once and registry.events.receive(f"sign-in:{once}", ""):
-        # A real key, which no one ever sees: the browser gets a key's limits, and can be revoked like one.
-        key = registry.keys.create(OPERATOR.name, admin=True)
+    padded = ticket + "=" * (-len(ticket) % 4)
+    unsealed = vault.unseal(platform.environment.secret_key, _PURPOSE, padded, LINK_MINUTES * 60)
+    if unsealed and (key := redeem_sign_in(platform, unsealed)):
         return set_cookie(platform, request, redirect("/"), new_cookie(digest(key)))
     if (cookie := read_cookie(platform, request)) and cookie.key:
         return redirect("/")

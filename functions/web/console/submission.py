@@ -1,21 +1,20 @@
 """One submission: its page, what keeps that page live, its log, and the changes of status."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from functions.pipeline.advance import wake
-from functions.submissions import status, submit
-from functions.web.api.submissions import shown_to
+from functions.arena.feedback import read_feedback
+from functions.arena.leaderboard import standing
+from functions.releases.aliases import aliases_naming
+from functions.submissions import queries, status, submit
+from functions.submissions.timeline import timeline
 from functions.web.console import charts
 from functions.web.console.leaderboard import row_for
 from functions.web.console.pages import attachment, page, redirect
-from functions.web.console.timeline import timeline
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.errors import Conflict, NotFound
-from seatrial.registry.entry import Entry
 from seatrial.submission.formatter import USER, Conversation
 from seatrial.submission.lifecycle import GONE
 
@@ -38,18 +37,17 @@ router = APIRouter(prefix="/submissions/{submission_id}")
 @router.get("")
 def show(visit: TheVisit, submission_id: str) -> Response:
     try:
-        entry = visit.platform.visible(visit.caller, submission_id)
+        return _whole_page(visit, submission_id)
     except NotFound:
-        return page("public", visit, row=row_for(visit, visit.platform.registry.listing.record(submission_id)))
-    return _whole_page(visit, entry)
+        return page("public", visit, row=row_for(visit, standing(visit.platform, submission_id)))
 
 
 @router.get("/live")
 def live(visit: TheVisit, submission_id: str, after: LineNumber = None) -> Response:
     """The parts of the page that change, and the log's new lines."""
     # The log is read last, so that a page which stops asking has every line.
-    state = _state(visit, visit.platform.visible(visit.caller, submission_id))
-    lines = visit.platform.registry.logs.after(submission_id, after or 0, LOG_LINES)
+    state = _state(visit, submission_id)
+    lines = queries.log_after(visit.platform, visit.caller, submission_id, after or 0, LOG_LINES)
     if len(lines) == LOG_LINES:
         state["poll_seconds"] = _pace(visit, 1)
     return page("submission_live", visit, lines=lines, **state)
@@ -58,33 +56,26 @@ def live(visit: TheVisit, submission_id: str, after: LineNumber = None) -> Respo
 @router.get("/log")
 def log(visit: TheVisit, submission_id: str, before: LineNumber = None) -> Response:
     entry = visit.platform.visible(visit.caller, submission_id)
-    return page("log", visit, entry=entry, before=before, **_log_page(visit, entry, before))
+    return page("log", visit, entry=entry, before=before, **_log_page(visit, entry.id, before))
 
 
 @router.get("/log.txt")
 def whole_log(visit: TheVisit, submission_id: str) -> Response:
-    entry, logs = visit.platform.visible(visit.caller, submission_id), visit.platform.registry.logs
-
-    def pieces() -> Iterator[str]:
-        last = 0
-        while lines := logs.after(entry.id, last):
-            yield "".join(f"{line.timestamp} {line.level} {line.entry}\n" for line in lines)
-            last = lines[-1].number
-
-    return StreamingResponse(pieces(), headers=attachment(f"{entry.id}.log"), media_type="text/plain")
+    pages = queries.whole_log(visit.platform, visit.caller, submission_id)
+    pieces = ("".join(f"{line.timestamp} {line.level} {line.entry}\n" for line in lines) for lines in pages)
+    return StreamingResponse(pieces, headers=attachment(f"{submission_id}.log"), media_type="text/plain")
 
 
 @router.get("/teardown")
 def confirm_teardown(visit: TheVisit, submission_id: str) -> Response:
     entry = visit.platform.visible(visit.caller, submission_id)
-    return page("teardown", visit, entry=entry, aliases=visit.platform.registry.aliases.naming(entry.id))
+    return page("teardown", visit, entry=entry, aliases=aliases_naming(visit.platform, entry.id))
 
 
 @router.post("/resubmit")
 def resubmit_unchanged(visit: TheVisit, _: TheForm, submission_id: str) -> Response:
     """For a blend, which has no form."""
     entry = submit.resubmit(visit.platform, visit.caller, submission_id)
-    wake(visit.platform, entry)
     return redirect(f"/submissions/{entry.id}")
 
 
@@ -94,27 +85,28 @@ def act(visit: TheVisit, form: TheForm, submission_id: str, action: status.Actio
     try:
         entry = status.request(platform, caller, action, submission_id, force="force" in form)
     except Conflict as error:
-        return _whole_page(visit, platform.visible(caller, submission_id), error)
-    wake(platform, entry)
+        return _whole_page(visit, submission_id, error)
     return redirect(f"/submissions/{entry.id}")
 
 
-def _whole_page(visit: Visit, entry: Entry, refusal: Conflict | None = None) -> Response:
+def _whole_page(visit: Visit, submission_id: str, refusal: Conflict | None = None) -> Response:
     code = refusal.http_status if refusal else 200
-    state = _state(visit, entry)
-    return page("submission", visit, code, refusal=refusal, sample=SAMPLE, **state, **_log_page(visit, entry))
+    state = _state(visit, submission_id)
+    return page("submission", visit, code, refusal=refusal, sample=SAMPLE, **state, **_log_page(visit, submission_id))
 
 
-def _state(visit: Visit, entry: Entry) -> dict[str, Any]:
-    registry = visit.platform.registry
-    record, hours = shown_to(visit.caller, registry.listing.record(entry.id)), registry.usage.hours(entry.id)
-    finished = entry.status in GONE and entry.settled
+def _state(visit: Visit, submission_id: str) -> dict[str, Any]:
+    platform, caller = visit.platform, visit.caller
+    entry = platform.visible(caller, submission_id)
+    record = queries.record(platform, caller, entry.id)
+    hours = queries.usage(platform, caller, entry.id)
+    finished = entry.status in GONE and entry.work.settled
     return {
         "record": record,
         "row": row_for(visit, record),
         "steps": timeline(entry),
-        "history": registry.submissions.history(entry.id),
-        "comments": registry.feedback.latest(entry.id, COMMENTS),
+        "history": queries.history(platform, caller, entry.id),
+        "comments": read_feedback(platform, caller, entry.id, COMMENTS).latest,
         "hours": hours,
         "stress_chart": charts.stress(record.stress),
         "usage_chart": charts.usage(hours),
@@ -128,6 +120,6 @@ def _pace(visit: Visit, seconds: float) -> float:
     return seconds if visit.caller.admin else max(seconds, 60 / (limit * POLL_SHARE))
 
 
-def _log_page(visit: Visit, entry: Entry, before: int | None = None) -> dict[str, Any]:
-    lines = visit.platform.registry.logs.last(entry.id, LOG_LINES + 1, before)
+def _log_page(visit: Visit, submission_id: str, before: int | None = None) -> dict[str, Any]:
+    lines = queries.log_before(visit.platform, visit.caller, submission_id, before, LOG_LINES + 1)
     return {"lines": lines[-LOG_LINES:], "earlier": len(lines) > LOG_LINES}

@@ -7,15 +7,13 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Query, Response
 
-from functions.pipeline.advance import wake
 from functions.submissions import submit
 from functions.web.console import submit_form
 from functions.web.console.pages import page, redirect
 from functions.web.console.visit import TheForm, TheVisit, Visit
+from seatrial.callers import digest
 from seatrial.config import vault
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.registry.entry import Entry
-from seatrial.registry.keys import digest
 from seatrial.submission.fields import SchemeChoice, Submission
 from seatrial.submission.file import parse_submission
 from seatrial.submission.formatter import PRESETS, Formatter
@@ -28,10 +26,19 @@ _PASTED_TOKEN = re.compile(r"""(hf_auth_token["']?[ \t]*:[ \t]*["']?)[^\s"',}]+"
 router = APIRouter()
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The submission that the form was filled from."""
+
+    id: str
+    developer: str
+    submission: Submission
+
+
 @dataclass
 class Draft:
     fields: dict[str, str]
-    origin: Entry | None = None
+    origin: Origin | None = None
     token: str | None = field(default=None, repr=False)
     pasted: str = ""
     opened: str = ""
@@ -44,7 +51,9 @@ class Draft:
 @router.get("/submit")
 def new_form(visit: TheVisit, origin_id: Annotated[str, Query(alias="from")] = "") -> Response:
     origin = _origin(visit, origin_id)
-    return _show(visit, Draft(submit_form.fields_of(origin.model[0]) if origin else submit_form.blank_fields(), origin))
+    return _show(
+        visit, Draft(submit_form.fields_of(origin.submission) if origin else submit_form.blank_fields(), origin)
+    )
 
 
 @router.post("/submit")
@@ -63,9 +72,8 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
         elif button in submit_form.FORMATTERS:
             draft.fields |= submit_form.formatter_fields(button, Formatter.parse(preset))
             draft.opened = button
-        elif entry := _plan_or_submit(visit, draft, form.get("planned", "") if button == "submit" else ""):
-            wake(visit.platform, entry)
-            return redirect(f"/submissions/{entry.id}")
+        elif submitted := _plan_or_submit(visit, draft, form.get("planned", "") if button == "submit" else ""):
+            return redirect(f"/submissions/{submitted}")
     except SeatrialError as error:
         draft.problems = dict([submit_form.placed(error)])
         return _show(visit, draft, error.http_status)
@@ -79,7 +87,8 @@ def _fill(draft: Draft) -> None:
         draft.problems = {"pasted": str(error)}
 
 
-def _plan_or_submit(visit: Visit, draft: Draft, planned: str) -> Entry | None:
+def _plan_or_submit(visit: Visit, draft: Draft, planned: str) -> str | None:
+    """Returns the new submission's id, or None when the form is to be shown again."""
     platform, caller, origin = visit.platform, visit.caller, draft.origin
     submission = submit_form.read(draft.fields, draft.token)
     if not isinstance(submission, Submission):
@@ -91,15 +100,17 @@ def _plan_or_submit(visit: Visit, draft: Draft, planned: str) -> Entry | None:
         draft.planned = fingerprint + secrets.token_hex(8)
         return None
     if origin and origin.developer != caller.name and origin.submission == submission:
-        return submit.resubmit(platform, caller, origin.id, draft.token)  # it stays its developer's
-    return submit.submit(platform, caller, submission, hub_token=draft.token, idempotency_key=digest(planned))
+        return submit.resubmit(platform, caller, origin.id, draft.token).id  # It stays its developer's.
+    return submit.submit(platform, caller, submission, hub_token=draft.token, idempotency_key=digest(planned)).id
 
 
-def _origin(visit: Visit, submission_id: str) -> Entry | None:
-    entry = visit.platform.visible(visit.caller, submission_id) if submission_id else None
-    if entry and entry.is_blend:
+def _origin(visit: Visit, submission_id: str) -> Origin | None:
+    if not submission_id:
+        return None
+    entry = visit.platform.visible(visit.caller, submission_id)
+    if entry.is_blend:
         raise InvalidInput(f"{entry.id} is a blend, which has no form. Use Resubmit on its page.")
-    return entry
+    return Origin(entry.id, entry.developer, entry.submission)
 
 
 def _token_seal(visit: Visit) -> tuple[str, str]:

@@ -5,18 +5,19 @@ from collections.abc import Mapping
 
 from fastapi import APIRouter, Response
 
-from functions.arena import battles
+from functions.arena import battles, leaderboard
+from functions.submissions import queries
 from functions.submissions.chat import chat
 from functions.web.api.judging import VoteRequest
 from functions.web.console.pages import page
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.registry.battles import Battle
-from seatrial.registry.listing import Selection
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.formatter import USER, Conversation
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Reply
+from seatrial.submission.selection import Selection
+from seatrial.votes import Battle
 
 _PERSONA = ("memory", "prompt", "bot_name", "user_name")
 _BOT = "bot"  # not its name, which may itself be "user"
@@ -90,9 +91,7 @@ def _chat_page(
     error: SeatrialError | None = None,
     message: str = "",
 ) -> Response:
-    registry, caller = visit.platform.registry, visit.caller
-    own = Selection(developer=None if caller.admin else caller.name, statuses=frozenset({Status.DEPLOYED}))
-    models = [*reversed(registry.listing.statuses(own)), *(alias.name for alias in registry.aliases.all())]
+    models = queries.model_names(visit.platform, visit.caller)
     if model and model not in models:
         models.insert(0, model)  # so that a message meant for it never goes to another
     code = error.http_status if error else 200
@@ -106,13 +105,13 @@ def _arena_page(
     error: SeatrialError | None = None,
     message: str = "",
 ) -> Response:
-    listing = visit.platform.registry.listing
+    contenders = (battle.a, battle.b) if battle else ()
     return page(
         "arena",
         visit,
         error.http_status if error else 200,
-        deployed=listing.count(Selection(statuses=frozenset({Status.DEPLOYED}))),
-        names={side: listing.record(side).display_name for side in (battle.a, battle.b)} if battle else {},
+        deployed=leaderboard.count(visit.platform, Selection(statuses=frozenset({Status.DEPLOYED}))),
+        names={side: leaderboard.standing(visit.platform, side).display_name for side in contenders},
         talk=talk,
         battle=battle,
         error=error,

@@ -8,10 +8,11 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 
 from functions.context import Platform
-from functions.web.api.access import ThePlatform, authenticate
+from functions.operating.keys import authenticate
+from functions.web.api.access import ThePlatform
+from seatrial.callers import Caller
 from seatrial.config import vault
 from seatrial.errors import Forbidden, Unauthorized
-from seatrial.registry.keys import Caller
 from seatrial.values import Value
 
 ROOT = "/console"

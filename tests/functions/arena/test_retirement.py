@@ -8,7 +8,7 @@ from functions.arena.leaderboard import refit
 from functions.arena.retirement import verdicts
 from functions.operating.sweep import sweep
 from functions.submissions.status import request
-from seatrial.registry.keys import OPERATOR
+from seatrial.callers import OPERATOR
 from seatrial.registry.ratings import Standing
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Score
@@ -103,9 +103,11 @@ def test_asking_to_be_scored_again_does_not_hide_an_unsafe_score(tmp_path):
     unsafe = {"SafetyScore": Score(status="done", values={"safety_score": 0.4}, sample_size=30)}
     with Site(tmp_path, arena={"safety_floor": 0.9}) as site, site.platform() as platform:
         name = add_record(platform.registry, scores=unsafe).id
-        assert request(platform, OPERATOR, "evaluate", name).scores["SafetyScore"].status == "pending"
+        assert (
+            request(platform, OPERATOR, "evaluate", name, start=False).results.scores["SafetyScore"].status == "pending"
+        )
         assert [verdict.entry.id for verdict in verdicts(platform)] == [name]
-        assert request(platform, OPERATOR, "deactivate", name).scores == unsafe
+        assert request(platform, OPERATOR, "deactivate", name, start=False).results.scores == unsafe
 
 
 def test_the_draw_favours_the_uncertain_and_has_a_floor():

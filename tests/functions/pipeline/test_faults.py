@@ -19,6 +19,7 @@ from tests.support.stores import new_bucket
 from tests.support.tools import free_port, until
 
 IMPATIENT = {"SEATRIAL_NETWORK_TIMEOUT": "2"}
+NO_WAITING = {"retry_seconds": 0}
 NAME, SERVICE = "org-tiny_v1", "org-tiny-v1"
 
 
@@ -47,11 +48,11 @@ def relay(port):
 
 
 @contextmanager
-def on_s3(tmp_path, minio):
+def on_s3(tmp_path, minio, **settings):
     bucket = new_bucket(minio)
     with faulty_proxy(minio) as proxy:
         storage = {"models_url": f"{bucket.url}/m", "rewards_url": f"{bucket.url}/r", "endpoint_url": proxy.url}
-        with Site(tmp_path, storage=storage) as site:
+        with Site(tmp_path, storage=storage, **settings) as site:
             s3 = boto3.client("s3", endpoint_url=minio)
             site.left = lambda: [
                 *s3.list_objects_v2(Bucket=bucket.bucket).get("Contents", []),
@@ -69,7 +70,7 @@ def test_a_full_store_fails_the_submission_at_once_with_nothing_left(tmp_path, m
 
 
 def test_what_a_failing_store_keeps_is_removed_when_it_is_back(tmp_path, minio, tiny_model):
-    with on_s3(tmp_path, minio) as (site, proxy):
+    with on_s3(tmp_path, minio, recovery=NO_WAITING) as (site, proxy):
         proxy.fail(500, on="^PUT.*manifest")
         proxy.fail(403, "AccessDenied", on="delete|^DELETE")
         record = site.submit(tiny_model, "--scheme", "none", code=1)
@@ -95,16 +96,6 @@ def test_a_teardown_that_the_store_refuses_frees_the_service_says_why_and_can_be
         assert (ended["status"], ended["error"], site.left()) == ("torndown", None, [])
 
 
-def test_a_teardown_under_other_store_settings_is_refused_and_leaks_nothing(tmp_path, tiny_model):
-    own = {"SEATRIAL_MODELS_URL": str(tmp_path / "elsewhere")}
-    with Site(tmp_path) as site:
-        name = site.submit(tiny_model, "--no-deploy", **own)["submission_id"]
-        assert f"are in {tmp_path / 'elsewhere'}" in site.run("teardown", name, code=1)["error"]
-        assert list((tmp_path / "elsewhere").rglob("*.safetensors"))
-        assert site.run("teardown", name, **own)["status"] == "torndown"
-        assert not list((tmp_path / "elsewhere").iterdir())
-
-
 def test_a_full_disk_fails_the_submission_with_nothing_left(tmp_path):
     model = tiny(vocab_size=40_000)
     with Site(tmp_path) as site:
@@ -121,7 +112,7 @@ def test_a_full_disk_fails_the_submission_with_nothing_left(tmp_path):
 def test_a_faulty_hub_ends_in_recovery_or_a_cause(tmp_path, hub, tiny_model, fault, times, outcome):
     hub.add("org/tiny", tiny_model)
     hub.fail(fault, times=times, retry_after=0)
-    with Site(tmp_path, variables=IMPATIENT) as site:
+    with Site(tmp_path, variables=IMPATIENT, recovery=NO_WAITING) as site:
         record = site.submit("org/tiny", "--no-deploy", "--scheme", "none", code=int(outcome == "failed"))
         assert record["status"] == outcome
         assert outcome != "failed" or ("Hub" in record["error"] and not site.traces(SERVICE))

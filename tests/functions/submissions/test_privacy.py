@@ -6,8 +6,8 @@ import pytest
 
 from functions.submissions.chat import chat
 from functions.submissions.submit import resubmit
+from seatrial.callers import OPERATOR, Caller
 from seatrial.errors import BadModel
-from seatrial.registry.keys import OPERATOR, Caller
 from seatrial.serving.predictor_client import ChatRequest
 from tests.support.predictors import GREETING, answering, said
 from tests.support.records import add_record

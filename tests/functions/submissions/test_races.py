@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from functions.submissions import status, submit
+from seatrial.callers import OPERATOR, Caller
 from seatrial.errors import Conflict
-from seatrial.registry.keys import OPERATOR, Caller
 from seatrial.submission import lifecycle
 from seatrial.submission.fields import Submission
 from tests.support.records import add_record
@@ -32,7 +32,7 @@ def test_racing_submits_cannot_pass_the_limit(tmp_path, database_url, hub, tiny_
 
         def attempt(_):
             with suppress(Conflict):
-                return submit.submit(platform, Caller(name="dev"), Submission(model_repo="org/tiny"))
+                return submit.submit(platform, Caller(name="dev"), Submission(model_repo="org/tiny"), start=False)
 
         with ThreadPoolExecutor(10) as pool:
             assert len(list(filter(None, pool.map(attempt, range(10))))) == 4
@@ -49,7 +49,7 @@ def test_racing_changes_leave_a_legal_history(tmp_path, database_url):
 
         def call(arguments):
             with suppress(Conflict):
-                status.request(platform, OPERATOR, *arguments)
+                status.request(platform, OPERATOR, *arguments, start=False)
 
         with ThreadPoolExecutor(12) as pool:
             list(pool.map(call, calls))

@@ -137,7 +137,7 @@ def test_a_takeover_cancels_the_calls_of_a_dead_pipeline(cloud, hub, tiny_model)
     until(lambda: len(cloud.modal.calls) == len(before) + 2)
     pipeline, job = (call for call in cloud.modal.calls if call not in before)
     with cloud.platform("cloud") as platform:
-        until(lambda: job in platform.registry.submissions.get(record["submission_id"]).lease_calls)
+        until(lambda: job in platform.registry.submissions.get(record["submission_id"]).lease.calls)
     cloud.modal.kill(pipeline)
 
     cloud.run("teardown", record["submission_id"], "--no-wait", *CLOUD)

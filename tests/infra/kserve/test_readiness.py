@@ -41,9 +41,9 @@ def look(tmp_path):
     ],
 )
 def test_what_can_heal_is_waited_for(look, container, awaited):
-    sighting = look(container=container)
-    assert awaited in sighting.waiting_for
-    assert sighting.url is None
+    state = look(container=container)
+    assert awaited in state.waiting_for
+    assert state.url is None
 
 
 @pytest.mark.parametrize(
@@ -63,8 +63,8 @@ def test_what_cannot_heal_fails_at_once(look, status, container, cause):
 
 def test_a_full_quota_is_waited_for_although_knative_calls_it_a_failed_load(look):
     refused = {"status": {"conditions": [{"type": "ReplicaFailure", "message": "forbidden: exceeded quota: gpus"}]}}
-    sighting = look({"modelStatus": {"transitionStatus": "BlockedByFailedLoad"}}, deployments=[refused])
-    assert "cluster.gpu_quota" in sighting.waiting_for
+    state = look({"modelStatus": {"transitionStatus": "BlockedByFailedLoad"}}, deployments=[refused])
+    assert "cluster.gpu_quota" in state.waiting_for
 
 
 def test_under_knative_the_newest_revision_must_be_the_ready_one(look):
@@ -74,8 +74,8 @@ def test_under_knative_the_newest_revision_must_be_the_ready_one(look):
 
 
 def test_a_gateway_is_reached_by_the_services_host_name(look):
-    sighting = look(READY | {"url": "http://x-v1.example.com"}, gateway_url="https://gateway.example.com/")
-    assert (sighting.url, sighting.host) == ("https://gateway.example.com", "x-v1.example.com")
+    state = look(READY | {"url": "http://x-v1.example.com"}, gateway_url="https://gateway.example.com/")
+    assert (state.url, state.host) == ("https://gateway.example.com", "x-v1.example.com")
 
 
 def test_last_lines_hold_no_traceback_account_or_address():

@@ -8,14 +8,14 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from seatrial.callers import digest
 from seatrial.errors import Busy, Conflict, NotFound, SeatrialError, Superseded
 from seatrial.registry import Registry, tables
-from seatrial.registry.battles import Battle
-from seatrial.registry.keys import digest
-from seatrial.registry.listing import Order, Selection
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Gpu, Reply
+from seatrial.submission.selection import Order, Selection
+from seatrial.votes import Battle
 from tests.support.records import add_record
 
 
@@ -68,7 +68,7 @@ def test_a_lease_has_one_holder_and_fences_the_last(registry):
         [(first, _)] = filter(None, pool.map(lambda _: registry.leases.acquire(entry.id, 60), range(8)))
     registry.leases.renew(first, -1)
     second, left = registry.leases.acquire(entry.id, 60)
-    assert (second.number, bool(left.lease_holder)) == (first.number + 1, True)
+    assert (second.number, bool(left.lease.holder)) == (first.number + 1, True)
     with pytest.raises(Superseded):
         registry.leases.renew(first, 60)
 

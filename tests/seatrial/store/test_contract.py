@@ -8,7 +8,7 @@ import pytest
 
 from seatrial.errors import Corrupt, InvalidInput, MissingFile, StoreError
 from seatrial.store import Location
-from seatrial.store.parts import MOST_PARTS, SMALLEST_PART, part_size
+from seatrial.store.parts import MAX_PARTS, SMALLEST_PART, part_size
 from seatrial.store.s3 import COPY_PART
 from tests.support.stores import leftovers, new_bucket
 
@@ -131,7 +131,7 @@ def test_a_large_object_is_copied_by_parts(proxy, minio):
 
 
 def test_no_file_needs_more_parts_than_s3_allows():
-    assert all(part_size(size) * MOST_PARTS >= size for size in (1, 80 * 2**30, 2**40 + 1))
+    assert all(part_size(size) * MAX_PARTS >= size for size in (1, 80 * 2**30, 2**40 + 1))
 
 
 def test_a_folder_that_cannot_be_written_names_the_cause(tmp_path):

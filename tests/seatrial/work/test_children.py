@@ -25,7 +25,8 @@ def supervisor():
 @pytest.fixture
 def run(tmp_path, supervisor):
     def run(body, request=None, before=""):
-        head = "import os, signal, subprocess, sys, time\nfrom seatrial import errors\nfrom seatrial.work import children\n"
+        head = "import os, signal, subprocess, sys, time\n"
+        head += "from seatrial import errors\nfrom seatrial.work import children\n"
         work = f"def work(request, reporter):\n{textwrap.indent(body, '    ')}\n"
         (tmp_path / "job.py").write_text(f"{head}{before}\n{work}children.serve_parent(work)\n")
         return run_child("job", request, supervisor, {"PYTHONPATH": str(tmp_path)})

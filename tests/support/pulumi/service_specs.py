@@ -2,7 +2,7 @@
 
 import hashlib
 
-from infra.spec import service_spec
+from infra.services import Services
 from seatrial.prepared.manifest import Manifest, StoredFile
 from seatrial.submission.fields import GenerationParams, Submission
 from seatrial.submission.inspection import Inspection, ModelFacts, Source
@@ -15,8 +15,8 @@ def spec_for(environment, service="x-v1", *, gpu=None, reward=False, developer="
     )
     inspection = Inspection(model=facts, reward=facts if reward else None, gpu=gpu)
     submission = Submission(model_repo="x", generation_params=GenerationParams(max_output_tokens=8))
-    return service_spec(
-        environment, service.replace("-v", "_v"), service, developer, submission, inspection, serving=True
+    return Services(environment).spec(
+        service.replace("-v", "_v"), service, developer, submission, inspection, serving=True
     )
 
 

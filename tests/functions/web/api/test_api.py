@@ -199,7 +199,7 @@ def test_schemathesis_finds_no_server_error(site):
 
 def test_no_secret_is_in_a_log_a_record_or_the_state(site, live):
     with site.platform() as platform:
-        assert platform.registry.submissions.get(live).hub_token is None
+        assert platform.registry.submissions.get(live).model.hub_token is None
         secrets = [platform.environment.secret_key, site.key, SECRET, HUB_SECRET, DEVELOPER_TOKEN, OPERATOR_TOKEN]
     secrets.append(site.run("token", live)["token"])
     stored = [path for path in site.home.rglob("*") if path.is_file() and path.name != "secret.key"]

@@ -6,9 +6,9 @@ import time
 
 from functions.arena.leaderboard import refit
 from seatrial.registry import tables
-from seatrial.registry.feedback import Feedback
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Example, Gpu, Score, Stage, StressReport
+from seatrial.votes import Feedback
 from tests.support.records import add_record
 
 GPUS = {"L4": Gpu(name="L4", count=1, price_per_hour=0.8), "H100": Gpu(name="H100", count=1, price_per_hour=3.95)}

@@ -3,10 +3,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from seatrial.registry.battles import Battle
-from seatrial.registry.keys import digest
+from seatrial.callers import digest
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
+from seatrial.votes import Battle
 from tests.functions.web.console.simulated import add_season
 from tests.support.browser import chromium, clean_page
 from tests.support.models import REAL_MODEL, REAL_REWARD

@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 import sqlalchemy as sa
 
-from seatrial.registry.listing import Order
 from seatrial.submission.lifecycle import Status
+from seatrial.submission.selection import Order
 from tests.functions.web.console.simulated import add_crowd, add_log, add_measured, add_season, add_usage
 from tests.functions.web.console.visitor import listed, text
 from tests.support.records import add_record

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from seatrial.registry.feedback import Feedback
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Formatter
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Example, Score, Stage
+from seatrial.votes import Feedback
 from tests.functions.web.console.simulated import add_log, add_measured, add_usage
 from tests.functions.web.console.visitor import Page, text
 from tests.support.records import add_record
@@ -50,16 +50,16 @@ def test_another_developer_sees_public_figures_and_nothing_else(visitor, registr
     secrets = ("private template", "private error", "private line")
     assert all(secret in owner.get(here).text for secret in secrets)
     assert "LlamaForCausalLM" in text(other.get(here))
-    assert not any(secret in other.get(here).text for secret in (*secrets, entry.url))
-    assert entry.url not in owner.get(here).text
-    assert entry.url in visitor("root", admin=True).get(here).text
+    assert not any(secret in other.get(here).text for secret in (*secrets, entry.deployment.url))
+    assert entry.deployment.url not in owner.get(here).text
+    assert entry.deployment.url in visitor("root", admin=True).get(here).text
     for path in (*(f"{here}/{part}" for part in ("log", "log.txt", "live", "teardown")), f"/submit?from={entry.id}"):
         assert (owner.get(path).status_code, other.get(path).status_code) == (200, 404), path
     token = {"csrf": other.csrf()}
     for action in ("deactivate", "redeploy", "teardown", "evaluate", "resubmit"):
         assert other.post(f"{here}/{action}", data=token).status_code == 404
     assert other.post("/chat", data=token | {"model": entry.id, "message": "Hello"}).status_code == 404
-    assert registry.submissions.get(entry.id).generation == entry.generation
+    assert registry.submissions.get(entry.id).work.generation == entry.work.generation
 
 
 def test_a_failure_leads_the_page_with_its_stage_and_its_cause(visitor, registry):

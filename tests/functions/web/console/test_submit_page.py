@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from functions.web.console import submit_form
-from seatrial.registry.listing import Selection
 from seatrial.submission.fields import GenerationParams, Submission
 from seatrial.submission.formatter import Formatter
+from seatrial.submission.selection import Selection
 from tests.functions.web.console.visitor import Page, text
 from tests.support.records import add_record
 
@@ -127,7 +127,7 @@ def test_resubmit_gives_exactly_the_same_submission_to_the_same_developer(visito
     entry, client = add_record(registry, submission=AWKWARD), visitor(name, admin)
     planned = client.press(client.get(f"/submit?from={entry.id}"), "Show the plan")
     again = made(registry, client.press(planned, "Submit"))
-    assert (again.id, again.submission, again.developer, again.operator_token) == (
+    assert (again.id, again.submission, again.developer, again.model.operator_token) == (
         "org-model_v2",
         AWKWARD,
         "dev",

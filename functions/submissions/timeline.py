@@ -16,12 +16,12 @@ class Step(NamedTuple):
 
 def timeline(entry: Entry) -> list[Step]:
     steps = []
-    for stage in entry.stages:
+    for stage in entry.results.stages:
         if stage.seconds is None:  # with nothing left to do, its worker died in it
-            steps.append(Step(stage.name, "failed" if entry.settled else "running"))
+            steps.append(Step(stage.name, "failed" if entry.work.settled else "running"))
         else:
             steps.append(Step(stage.name, "failed" if stage.failed else "done", stage.seconds))
     if entry.status is Status.PENDING:
-        ran = {stage.name for stage in entry.stages}
-        steps += [Step(name, "waiting") for name in _PIPELINE[: None if entry.deploy else 2] if name not in ran]
+        ran = {stage.name for stage in entry.results.stages}
+        steps += [Step(name, "waiting") for name in _PIPELINE[: None if entry.work.deploy else 2] if name not in ran]
     return steps

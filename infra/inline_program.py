@@ -1,4 +1,4 @@
-"""Drives Pulumi's Automation API. This is the child process of `infra.engine.operation`."""
+"""Runs a submission's program through Pulumi's Automation API, as the child process of `infra.engine.operation`."""
 
 import re
 from typing import Any, cast
@@ -13,7 +13,7 @@ from seatrial.errors import SeatrialError
 from seatrial.work.children import Reporter, serve_parent
 
 _CHANGE = re.compile(r"\s*[-+~]+\s+\S*:(\w+) (\S+) (created|updated|replaced|deleted)\b")
-_PASSING = re.compile(r"unreachable|connection re(fused|set)|i/o timeout|does not answer|when it has recovered")
+_TRANSIENT = re.compile(r"unreachable|connection re(fused|set)|i/o timeout|does not answer|when it has recovered")
 
 
 class _Stack(automation.Stack):
@@ -46,7 +46,7 @@ def _perform(operation: Operation, reporter: Reporter) -> None:
                 workspace.create_stack(stack.name)
             except automation.StackAlreadyExistsError:
                 continue
-        elif step == "settle":
+        elif step == "clear_pending":
             # What these operations made is found again by its name.
             exported = stack.export_stack()
             cast(dict[str, Any], exported.deployment).pop("pending_operations", None)
@@ -64,7 +64,7 @@ def explain(output: str) -> Failure:
     complaints = re.findall(r"(?m)^\s*(?:stderr: )?error: (.*(?:\n\s+\* .*)*)", output)
     cause = " ".join((complaints[0] if complaints else output[-300:]).split())
     cause = re.sub(r".*Unexpected <class '\w+'>: ", "", cause).rstrip(":.")
-    return Failure(message=redact(cause)[:600], passing=bool(_PASSING.search(cause)))
+    return Failure(message=redact(cause)[:600], transient=bool(_TRANSIENT.search(cause)))
 
 
 def _work(request: Any, reporter: Reporter) -> dict[str, Any] | None:

@@ -1,0 +1,26 @@
+"""What an operator needs to work on one submission directly: its stack file, and its predictor's token."""
+
+from pathlib import Path
+
+from functions.context import Platform
+from seatrial.config.vault import predictor_token
+from seatrial.errors import Conflict
+from seatrial.values import Value
+
+
+class StackConfig(Value):
+    stack: str
+    path: Path
+    variables: dict[str, str]
+
+
+def write_stack_config(platform: Platform, submission_id: str, root: Path) -> StackConfig:
+    entry = platform.registry.submissions.get(submission_id)
+    if not entry.deployment.prepared:
+        raise Conflict(f"{entry.id} is {entry.status} and has no files. `seatrial submit --no-deploy` prepares them.")
+    path, variables = platform.services_of(entry).write_stack_file(platform.spec(entry, serving=True), root)
+    return StackConfig(stack=platform.environment.stack_name(entry.service), path=path, variables=variables)
+
+
+def token_of(platform: Platform, submission_id: str) -> str:
+    return predictor_token(platform.environment.secret_key, platform.registry.submissions.get(submission_id).service)

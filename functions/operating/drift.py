@@ -1,0 +1,111 @@
+"""The sweep's surveys that hold the records against what really exists."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from functions.context import Platform
+from functions.operating.sweep_steps import Action, Step, change_status, each_record, failure
+from functions.pipeline.teardown import belongs_to_other_registry, has_files
+from functions.submissions.status import REDEPLOY
+from seatrial.errors import SeatrialError
+from seatrial.registry.entry import Entry
+from seatrial.store import Location
+from seatrial.submission.lifecycle import ACTIVE, GONE, HOLDS_FILES, Status
+from seatrial.submission.names import REWARD_SUFFIX
+
+
+def drifted(platform: Platform) -> Iterator[Step]:
+    """Services that have gone, or were brought up, behind the registry's back."""
+    # The records are read before the services, so that a change in between fails the compare-and-set.
+    having = platform.registry.submissions.having(Status.DEPLOYED, Status.INACTIVE)
+    entries = [entry for entry in having if entry.work.settled]
+    yield from each_record([entry for entry in entries if entry.is_blend], partial(_examine_blend, platform))
+
+    by_target = defaultdict(list)
+    for entry in entries:
+        if not entry.is_blend:
+            by_target[platform.services_of(entry).address].append(entry)
+    for address, models in by_target.items():
+        try:
+            running = platform.services_of(models[0]).running()
+        except SeatrialError as error:
+            yield Step(failure("drifted", f"cannot look at {address}", error))
+            continue
+        yield from each_record(models, partial(_examine_model, platform, running))
+
+
+def leftovers(platform: Platform) -> Iterator[Step]:
+    """Files, services and stacks, wherever today's settings point, that no live record accounts for."""
+    submissions, found = platform.registry.submissions, _names_in_use(platform)
+    known = submissions.by_service(found)
+    for service, places in sorted(found.items()):
+        entry = known.get(service)
+        if entry and not (entry.status in GONE and entry.work.settled):
+            continue
+        if entry and places & _places_of(platform, entry) and not belongs_to_other_registry(platform, entry):
+            action = Action(action="clean", name=entry.id, reason=f"it is {entry.status}, yet something of it exists")
+            yield Step(action, partial(_clean_again, platform, entry))
+        elif entry or not submissions.has_service(service):  # A record that cannot be read is reported as such.
+            reason = "this registry did not make it, so it is left alone and its name is never issued"
+            yield Step(Action(action="unknown", name=service, reason=reason), partial(submissions.reserve, [service]))
+
+
+def record_placements(platform: Platform) -> None:
+    """The first release did not record every location. Once a record's files are seen, its locations are known."""
+    submissions = platform.registry.submissions
+    for entry in submissions.having(*HOLDS_FILES):
+        if entry.deployment.placement or not entry.deployment.prepared:
+            continue
+        # A store that fails is reported by the surveys, and this is tried again at the next sweep.
+        with suppress(SeatrialError):
+            runs_there = entry.status is not Status.DEPLOYED or platform.services_of(entry).exists(entry.service)
+            if runs_there and has_files(platform, entry):
+                submissions.update(entry.id, placement=platform.environment_of(entry).placement)
+
+
+def _examine_blend(platform: Platform, blend: Entry) -> Step | None:
+    members = map(platform.registry.submissions.get, blend.members)
+    if blend.status is Status.DEPLOYED and not any(member.status in ACTIVE for member in members):
+        return change_status(platform, "deactivate", blend, Status.INACTIVE, "none of its members is deployed")
+    return None
+
+
+def _examine_model(platform: Platform, running: set[str], entry: Entry) -> Step | None:
+    if entry.status is Status.INACTIVE and entry.service in running:
+        reason = "its service was brought up by hand"
+        return change_status(platform, "adopt", entry, Status.PENDING, reason, **REDEPLOY)
+    if entry.status is Status.INACTIVE or entry.service in running:
+        return None
+    if has_files(platform, entry):
+        return change_status(platform, "deactivate", entry, Status.INACTIVE, "its service has gone; its files remain")
+    cause = "Its service and its files have gone: something else deleted them. Resubmit it."
+    return change_status(platform, "fail", entry, Status.FAILED, cause, error=cause)
+
+
+def _names_in_use(platform: Platform) -> dict[str, set[str]]:
+    """Each service name that is in use, with the places where it was found."""
+    environment, services = platform.environment, platform.services
+    stores = (environment.models, environment.rewards, Location.of(str(environment.work)))
+    listings = [(store.url, store.open().folders()) for store in stores]
+    listings += [(services.address, list(services.running())), (environment.state.url, list(services.stacks()))]
+    found = defaultdict(set)
+    for place, names in listings:
+        for name in names:
+            if not name.startswith("_"):  # No service's name starts so, and such folders are set aside on purpose.
+                found[name.removesuffix(REWARD_SUFFIX)].add(place)
+    return found
+
+
+def _places_of(platform: Platform, entry: Entry) -> set[str]:
+    environment = platform.environment_of(entry)
+    stores = (environment.models, environment.rewards, environment.state)
+    return {*(store.url for store in stores), str(environment.work), platform.services_of(entry).address}
+
+
+def _clean_again(platform: Platform, entry: Entry) -> Entry:
+    submissions = platform.registry.submissions
+    with platform.registry.transaction():
+        submissions.request_work(submissions.get(entry.id, lock=True))
+        return submissions.get(entry.id)

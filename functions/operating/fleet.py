@@ -1,0 +1,38 @@
+"""The whole platform at a glance, for admins."""
+
+from dataclasses import dataclass
+
+from functions.context import Platform
+from functions.operating.keys import require_admin
+from functions.operating.sweep import sweep
+from functions.operating.sweep_steps import Action
+from seatrial.callers import Caller
+from seatrial.registry.aliases import Alias
+from seatrial.registry.listing import Total
+from seatrial.submission.lifecycle import ACTIVE, Status
+from seatrial.submission.records import SubmissionRecord
+from seatrial.submission.selection import Selection
+
+
+@dataclass(frozen=True)
+class Fleet:
+    totals: dict[Status, Total]
+    running: list[SubmissionRecord]
+    """The most costly first."""
+    running_count: int
+    actions: list[Action]
+    """What the next sweep would do."""
+    aliases: list[Alias]
+
+
+def fleet(platform: Platform, caller: Caller, rows: int) -> Fleet:
+    require_admin(caller)
+    listing = platform.registry.listing
+    running = Selection(statuses=ACTIVE | {Status.TEARING_DOWN}, order="cost", descending=True, limit=rows)
+    return Fleet(
+        totals=listing.totals(),
+        running=listing.records(running),
+        running_count=listing.count(running),
+        actions=sweep(platform, dry_run=True),
+        aliases=platform.registry.aliases.all(),
+    )

@@ -1,0 +1,71 @@
+"""Reading submissions. A developer sees only their own, and an admin sees all."""
+
+from collections.abc import Iterator
+
+from functions.context import Platform
+from seatrial.callers import Caller
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Change, Hour, LogLine, SubmissionRecord
+from seatrial.submission.selection import Selection
+
+LOG_PAGE = 1000
+
+
+def record(platform: Platform, caller: Caller, submission_id: str) -> SubmissionRecord:
+    entry = platform.visible(caller, submission_id)
+    return _as_shown_to(caller, platform.registry.listing.record(entry.id))
+
+
+def records(platform: Platform, caller: Caller, selection: Selection) -> list[SubmissionRecord]:
+    return [_as_shown_to(caller, found) for found in platform.registry.listing.records(_own(caller, selection))]
+
+
+def statuses(platform: Platform, caller: Caller) -> dict[str, Status]:
+    return platform.registry.listing.statuses(_own(caller, Selection()))
+
+
+def model_names(platform: Platform, caller: Caller) -> list[str]:
+    """Every name that this caller can talk to: their deployed submissions, newest first, and then the aliases."""
+    deployed = platform.registry.listing.statuses(_own(caller, Selection(statuses=frozenset({Status.DEPLOYED}))))
+    return [*reversed(deployed), *(alias.name for alias in platform.registry.aliases.all())]
+
+
+def log_after(
+    platform: Platform, caller: Caller, submission_id: str, number: int = 0, limit: int = LOG_PAGE
+) -> list[LogLine]:
+    return platform.registry.logs.after(platform.visible(caller, submission_id).id, number, limit)
+
+
+def log_before(platform: Platform, caller: Caller, submission_id: str, number: int | None, limit: int) -> list[LogLine]:
+    """The last lines below `number`, or without one the last lines of all."""
+    return platform.registry.logs.last(platform.visible(caller, submission_id).id, limit, number)
+
+
+def whole_log(platform: Platform, caller: Caller, submission_id: str) -> Iterator[list[LogLine]]:
+    """A page at a time. A refusal comes at once, not at the first page."""
+    entry = platform.visible(caller, submission_id)
+
+    def pages() -> Iterator[list[LogLine]]:
+        last = 0
+        while lines := platform.registry.logs.after(entry.id, last):
+            yield lines
+            last = lines[-1].number
+
+    return pages()
+
+
+def history(platform: Platform, caller: Caller, submission_id: str) -> list[Change]:
+    return platform.registry.submissions.history(platform.visible(caller, submission_id).id)
+
+
+def usage(platform: Platform, caller: Caller, submission_id: str, hours: int = 168) -> list[Hour]:
+    return platform.registry.usage.hours(platform.visible(caller, submission_id).id, hours)
+
+
+def _own(caller: Caller, selection: Selection) -> Selection:
+    return selection if caller.admin else selection.replace(developer=caller.name)
+
+
+def _as_shown_to(caller: Caller, found: SubmissionRecord) -> SubmissionRecord:
+    """Only an admin is shown a predictor's address."""
+    return found if caller.admin else found.replace(url=None)

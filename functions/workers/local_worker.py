@@ -1,0 +1,40 @@
+"""The worker that is this machine: each job, and each piece of background work, is a process of its own."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Collection
+
+from seatrial.config.environment import Environment
+from seatrial.work import children
+from seatrial.work.jobs import Job, Result
+
+
+class LocalWorker:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+
+    def run(self, job: Job[Result], supervisor: children.Supervisor) -> Result:
+        request = {"name": job.name, "payload": job.model_dump(mode="json")}
+        return job.result_type.model_validate(children.run_child("gpu.jobs", request, supervisor))
+
+    def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
+        process = subprocess.Popen(
+            [*children.python("functions.pipeline.background"), submission_id],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, **children.QUIET},
+            start_new_session=True,
+        )
+        assert process.stdin is not None
+        # The environment holds secrets, which a command line would show to every user.
+        with process.stdin as pipe:
+            pipe.write(self._environment.model_dump_json().encode())
+        threading.Thread(target=process.wait, daemon=True).start()
+
+    def own_call(self) -> str | None:
+        return None
+
+    def cancel(self, call_ids: Collection[str]) -> None:
+        """Local work makes no remote calls: its processes are found by their mark."""

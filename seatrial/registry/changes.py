@@ -1,0 +1,53 @@
+"""What may be written to a submission's row, typed so that mypy checks each write. `entry.py` explains the fields."""
+
+from collections.abc import Mapping, Sequence
+from typing import Required, TypedDict
+
+from seatrial.config.placement import Driver, Placement
+from seatrial.store import Location
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection
+from seatrial.submission.records import Score, Stage, StressReport
+
+
+class Changes(TypedDict, total=False):
+    """The columns that work on a submission may set. The status and the lease have methods of their own."""
+
+    inspection: Inspection
+    hub_token: str | None
+
+    placement: Placement
+    prepared: bool
+    driver: Driver
+    url: str | None
+    host: str | None
+    deployed_seconds: float
+
+    settled: bool
+    scoring: bool
+    deploy: bool
+    redeploying: bool
+    attempts: int
+    waited_seconds: float
+    error: str | None
+    setback: str | None
+    interrupted: bool
+
+    stages: Sequence[Stage]
+    stress: StressReport
+    scores: Mapping[str, Score]
+
+
+class NewEntry(Changes, total=False):
+    """The columns of a new row: those above, and those that never change."""
+
+    developer: Required[str]
+    internal: Required[bool]
+    display_name: Required[str]
+    members: Sequence[str]
+    submission: Submission
+    files: Location
+    operator_token: bool
+    idempotency_key: str | None
+    model_key: str | None
+    reward_key: str | None

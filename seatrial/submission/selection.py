@@ -1,0 +1,22 @@
+"""Which submissions to list, and in what order."""
+
+from typing import Literal
+
+from seatrial.submission.lifecycle import Status
+from seatrial.values import Value
+
+Order = Literal[
+    "rating", "battles", "win_ratio", "character", "safety", "size", "latency", "cost", "status", "name", "created"
+]
+
+
+class Selection(Value):
+    developer: str | None = None
+    statuses: frozenset[Status] | None = None
+    search: str = ""
+    created_from: float | None = None
+    created_before: float | None = None
+    order: Order = "created"
+    descending: bool = False
+    offset: int = 0
+    limit: int | None = None
