@@ -15,6 +15,7 @@ from functions.submissions import status
 from seatrial.callers import Caller
 from seatrial.checkpoint.hub import ambient_token, repo_exists
 from seatrial.errors import Conflict, InvalidInput, Unauthorized
+from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.lifecycle import HOLDS_FILES
 from seatrial.values import Text, Value, explain
 
@@ -69,9 +70,7 @@ def receive_hub(platform: Platform, secret: str, event: Mapping[str, Any]) -> li
     affected = [
         entry
         for entry in platform.registry.submissions.having(*HOLDS_FILES)
-        if entry.model
-        and (source := entry.inspection.model.source).kind == "hub"
-        and source.name.lower() == repo.lower()
+        if entry.model and _is_made_from(entry.inspection.model, repo)
     ]
     if not affected or repo_exists(repo, ambient_token()):  # the Hub's events are unsigned, and can be replayed
         return []
@@ -81,6 +80,14 @@ def receive_hub(platform: Platform, secret: str, event: Mapping[str, Any]) -> li
             status.request(platform, _WEBHOOK, "teardown", entry.id, f"{repo} was deleted from the Hub")
             removed.append(entry.id)
     return removed
+
+
+def _is_made_from(model: ModelFacts, repo: str) -> bool:
+    """A merged adapter holds its base's weights, so it goes with either repo. A promoted copy goes with neither."""
+    if model.source.kind == "prepared":
+        return False
+    sources = (model.source, model.base)
+    return any(source and source.kind == "hub" and source.name.lower() == repo.lower() for source in sources)
 
 
 def _verified(platform: Platform, headers: Mapping[str, str], body: bytes) -> Any:
