@@ -10,7 +10,7 @@ from seatrial.checkpoint.plan import ShardPlan, plan_shards
 from seatrial.checkpoint.schemes import Recipe, recipe_for
 from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings, side_files
 from seatrial.checkpoint.tensors import FLOATS, Tensor
-from seatrial.checkpoint.tokenizer import rows_needed
+from seatrial.checkpoint.tokenizer.vocabulary import rows_needed
 from seatrial.checkpoint.weights import Weights, find_weights, refuse_other_formats
 from seatrial.errors import BadModel
 from seatrial.submission.fields import Scheme
@@ -29,10 +29,12 @@ class Checkpoint:
     blueprint: Blueprint | None
 
     @classmethod
-    def read(cls, files: Files, role: Role | None) -> Self:
-        refuse_other_formats(files)
+    def read(cls, files: Files, role: Role | None, weights: Weights | None = None) -> Self:
+        """`weights` are for a caller that has found them already."""
+        if weights is None:
+            refuse_other_formats(files)
         config = read_config(files, role)
-        return cls(files, config, Weights(), blueprint(config)).holding(find_weights(files))
+        return cls(files, config, Weights(), blueprint(config)).holding(weights or find_weights(files))
 
     def holding(self, weights: Weights) -> Self:
         """The same model with these weights, once they prove to be what its config describes."""

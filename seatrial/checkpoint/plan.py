@@ -1,6 +1,6 @@
 """Where each stored tensor comes from. It is worked out from headers alone, and the quantize stream carries it out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from seatrial.checkpoint.tensors import Shard, Tensor
@@ -38,12 +38,14 @@ class ShardPlan:
         return (tensor for span in self.spans for tensor in span.outputs)
 
 
-def plan_shards(shards: Iterable[Shard]) -> tuple[ShardPlan, ...]:
-    return tuple(ShardPlan(shard, tuple(_spans(shard))) for shard in shards)
+def plan_shards(shards: Sequence[Shard]) -> tuple[ShardPlan, ...]:
+    """Of two tensors with one name, as when an adapter replaces an embedding, the later is kept."""
+    homes = {tensor.name: shard for shard in shards for tensor in shard.tensors}
+    return tuple(ShardPlan(shard, tuple(_spans(shard, homes))) for shard in shards)
 
 
-def _spans(shard: Shard) -> Iterator[Span]:
+def _spans(shard: Shard, homes: dict[str, Shard]) -> Iterator[Span]:
     start = shard.start
     for tensor in shard.tensors:
-        yield Span(tensor, start, tensor.size, (tensor,))
+        yield Span(tensor, start, tensor.size, (tensor,) if homes[tensor.name] is shard else ())
         start += tensor.size

@@ -49,7 +49,7 @@ def find_weights(files: Files) -> Weights:
     names = sorted(set(index.values())) or [stem]
     if stem == PICKLE:
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(partial(_check_pickle, files), names))
+            list(pool.map(partial(check_pickle, files), names))
         return Weights(pickles=tuple(names))
     weights = read_headers(files, names)
     homes = {tensor.name: shard.name for shard in weights.shards for tensor in shard.tensors}
@@ -89,7 +89,7 @@ def _read_index(files: Files, name: str) -> dict[str, str]:
     return index
 
 
-def _check_pickle(files: Files, name: str) -> None:
+def check_pickle(files: Files, name: str) -> None:
     size = files.sizes[name]
     first = files.span(name, 0, min(size, 8))
     refuse_pointer(name, first)

@@ -1,0 +1,1 @@
+"""What can be learned from a tokenizer's files without running it."""
