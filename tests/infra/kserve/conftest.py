@@ -16,5 +16,6 @@ def site(shared_site, monkeypatch):
     for name, value in (shared_site.functions | {"SEATRIAL_SECRET_KEY": SECRET_KEY}).items():
         monkeypatch.setenv(name, value)
     shared_site.configure()
-    shared_site.kubelet.memory_cap = float("inf")
+    shared_site.kubelet.reset()
+    shared_site.controller.reset()
     return shared_site

@@ -19,6 +19,7 @@ NAMESPACE = "seatrial-staging"
 SERVICES = f"/apis/serving.kserve.io/v1beta1/namespaces/{NAMESPACE}/inferenceservices"
 CORE = f"/api/v1/namespaces/{NAMESPACE}"
 DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
+AUTOSCALERS = f"/apis/autoscaling/v2/namespaces/{NAMESPACE}/horizontalpodautoscalers"
 GROUPS = {"admin": "system:masters", "functions": functions_group(ENVIRONMENT), "stranger": "strangers"}
 
 
@@ -65,8 +66,8 @@ class Cluster:
     def create(self, path, body, **query):
         return self.api.post(path, json=body, params={"fieldValidation": "Strict", **query})
 
-    def patch(self, path, body):
-        headers = {"content-type": "application/merge-patch+json"}
+    def patch(self, path, body, kind="merge"):
+        headers = {"content-type": f"application/{kind}-patch+json"}
         return self.api.patch(path, json=body, headers=headers, params={"fieldValidation": "Strict"})
 
     def answers(self, path):

@@ -11,16 +11,19 @@ from tests.support.cluster.kserve import host_of
 
 
 @contextmanager
-def gateway(folder, kubelet):
+def gateway(folder, controller, kubelet):
     """Yields its URL and its certificate's text."""
 
     class Route(BaseHTTPRequestHandler):
         def forward(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            host = self.headers["host"]
-            port = host.endswith(host_of("")) and kubelet.port_of(host.removesuffix(host_of("")))
-            if not port:
+            service = self.headers["host"].removesuffix(host_of(""))
+            if not controller.serves(service):
                 self.send_error(404)
+                return
+            port = kubelet.port_of(service)
+            if not port:
+                self.send_error(503)
                 return
             with closing(http.client.HTTPConnection("127.0.0.1", port)) as upstream:
                 upstream.request(self.command, self.path, body, dict(self.headers))

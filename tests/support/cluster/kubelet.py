@@ -93,8 +93,15 @@ class Container:
 class Kubelet:
     def __init__(self, cluster):
         self.cluster, self.containers = cluster, {}
+        self.to_evict = set()
+        """Names of pods. An evicted pod stays listed, as `Failed`, beside its replacement."""
+        self.reset()
+
+    def reset(self):
         self.memory_cap = float("inf")
         """Lower than any pod's limit, it makes a model outgrow its memory."""
+        self.slow_to_stop = False
+        """While it is true, a deleted pod stays listed and keeps its GPU, as one does during its grace period."""
 
     def reconcile(self):
         pods = {
@@ -103,23 +110,46 @@ class Kubelet:
         for uid in set(self.containers) - set(pods):
             self._remove(uid)
         for uid, pod in pods.items():
-            path = f"{CORE}/pods/{pod['metadata']['name']}"
+            name = pod["metadata"]["name"]
             if "deletionTimestamp" in pod["metadata"]:
-                self._remove(uid)
-                self.cluster.api.delete(path, params={"gracePeriodSeconds": 0})
+                if not self.slow_to_stop:
+                    self._remove(uid)
+                    self.cluster.api.delete(f"{CORE}/pods/{name}", params={"gracePeriodSeconds": 0})
+            elif pod["status"].get("phase") == "Failed":
                 continue
-            container = self.containers.setdefault(uid, Container(self.cluster, pod, self.cluster.folder / uid))
-            last, state = container.ended, container.step(self.memory_cap)
-            status = {key: container.spec[key] for key in ("name", "image")} | {
-                "imageID": "",
-                "ready": container.ready,
-                "restartCount": max(0, container.starts - 1),
-                "state": state,
-                "lastState": last,
-            }
-            if status != container.written:
-                container.written = status
-                self.cluster.patch(f"{path}/status", {"status": {"containerStatuses": [status]}})
+            elif name in self.to_evict:
+                self._evict(uid, pod)
+            else:
+                self._run(uid, pod)
+
+    def _run(self, uid, pod):
+        container = self.containers.setdefault(uid, Container(self.cluster, pod, self.cluster.folder / uid))
+        last, state = container.ended, container.step(self.memory_cap)
+        status = {
+            "ready": container.ready,
+            "restartCount": max(0, container.starts - 1),
+            "state": state,
+            "lastState": last,
+        }
+        if status != container.written:
+            container.written = status
+            self._report(pod, status, phase="Running" if container.starts else "Pending")
+
+    def _evict(self, uid, pod):
+        self._remove(uid)
+        ended = {"terminated": {"reason": "ContainerStatusUnknown", "exitCode": 137}}
+        status = {"ready": False, "restartCount": 1, "state": ended, "lastState": ended}
+        said = "The node was low on resource: ephemeral-storage."
+        self._report(pod, status, phase="Failed", reason="Evicted", message=said)
+
+    def _report(self, pod, container_status, **pod_status):
+        """The Deployment counts a pod as available by its `Ready` condition."""
+        identity = {key: pod["spec"]["containers"][0][key] for key in ("name", "image")} | {"imageID": ""}
+        status = pod_status | {
+            "containerStatuses": [identity | container_status],
+            "conditions": [{"type": "Ready", "status": str(container_status["ready"])}],
+        }
+        self.cluster.patch(f"{CORE}/pods/{pod['metadata']['name']}/status", {"status": status}, "strategic-merge")
 
     def port_of(self, service):
         return next(

@@ -16,9 +16,9 @@ from infra.aws.policies import Policies
 from infra.engine.by_hand import shell_variables
 from seatrial.config.environment import load_environment, stack_file
 from seatrial.config.settings import Aws
-from tests.support.cluster import kserve
 from tests.support.cluster.control_plane import CORE, DEPLOYMENTS, ENVIRONMENT, NAMESPACE, SERVICES, control_plane
 from tests.support.cluster.gateway import gateway
+from tests.support.cluster.kserve import Controller
 from tests.support.cluster.kubelet import IMAGE, Kubelet
 from tests.support.pulumi.cli import need_pulumi, pulumi
 from tests.support.stores import new_bucket
@@ -29,8 +29,9 @@ L4 = {"name": "L4", "memory_gib": 22, "compute_capability": 8.9, "price_per_hour
 
 
 class Site:
-    def __init__(self, root, cluster, kubelet, minio, gateway_url, gateway_ca):
+    def __init__(self, root, cluster, controller, kubelet, minio, gateway_url, gateway_ca):
         self.root, self.cluster, self.kubelet, self.minio = root, cluster, kubelet, minio
+        self.controller = controller
         self.buckets = {name: new_bucket(minio) for name in ("models", "rewards", "state")}
         self.s3 = boto3.client("s3", endpoint_url=minio)  # with the root keys, whatever a test's variables say later
         self.gateway = {"gateway_url": gateway_url, "gateway_ca": gateway_ca}
@@ -108,18 +109,18 @@ def open_site(folder, minio):
     with control_plane(folder / "cluster") as cluster:
         cluster.add_node("cpu", {})
         cluster.add_node("gpu", L4["node_selector"], gpus=1)
-        kubelet, done = Kubelet(cluster), threading.Event()
+        controller, kubelet, done = Controller(cluster), Kubelet(cluster), threading.Event()
 
         def reconcile():
-            while not done.wait(0.25):
-                kserve.reconcile(cluster)
+            while not done.wait(0.2):
+                controller.reconcile()
                 kubelet.reconcile()
 
         loop = threading.Thread(target=reconcile, daemon=True)
         loop.start()
         try:
-            with gateway(folder, kubelet) as (url, ca):
-                site = Site(folder / "project", cluster, kubelet, minio, url, ca)
+            with gateway(folder, controller, kubelet) as (url, ca):
+                site = Site(folder / "project", cluster, controller, kubelet, minio, url, ca)
                 reader = {f"SEATRIAL_PREDICTOR_{name[4:]}": key for name, key in site.keys_under("predictor").items()}
                 site.foundation("stack", "init", SEATRIAL_HOME=str(folder))
                 site.foundation("up", "--yes", "--skip-preview", **reader)
