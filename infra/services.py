@@ -131,6 +131,7 @@ class Services:
         """Only for a caller who knows that the previous holder's processes are dead."""
         if self._state.unlock(service):
             supervisor.log("Removed the Pulumi lock of an interrupted run")
+        self._state.drop_attributes(service)
         checkpoint = self._state.checkpoint(service)
         if checkpoint and checkpoint.pending and pulumi_cli.find_pulumi():
             # A failure is not final here: `up` and `destroy` try again, and `destroy` can do without.

@@ -25,7 +25,8 @@ class Checkpoint(Value):
 
 def backend_url(state: Location) -> str:
     if not state.is_s3:
-        return f"file://{state.url}"
+        # Otherwise each write first empties NAME.attrs, and a kill at that moment makes NAME unreadable.
+        return f"file://{state.url}?metadata=skip"
     options = {"region": state.region} if state.region else {}
     if state.endpoint_url:
         options |= {"endpoint": state.endpoint_url, "use_path_style": "true"}
@@ -59,6 +60,13 @@ class State:
         """What `pulumi cancel` does on these backends."""
         locks = self._locks(service)
         return 0 if locks.is_empty() else locks.purge().files
+
+    def drop_attributes(self, service: str) -> None:
+        """A kill can leave a checkpoint's .attrs file empty. They hold nothing that Pulumi needs."""
+        checkpoints, stack = self._checkpoints(), self._environment.stack_name(service)
+        for name in checkpoints.files():
+            if name.startswith(f"{stack}.json") and name.endswith(".attrs"):
+                checkpoints.delete(name)
 
     def drop_dead_locks(self, service: str) -> None:
         """Only those of an engine that ran on this machine and runs no more."""

@@ -188,6 +188,21 @@ def test_a_lock_holds_until_unlock_which_also_clears_pending_operations(environm
     assert state_files(environment) == []
 
 
+def test_a_state_whose_attributes_file_was_cut_short_by_a_kill_is_recovered(environment, services):
+    """A folder backend empties NAME.json.attrs and then rewrites it, and cannot read NAME.json in between."""
+    need_pulumi()
+    spec, log = store_files(spec_for(environment)).replace(serving=False), Recorder()
+    services.up(spec, "pulumi", log)
+    assert [path.name for path in Path(environment.state.url).rglob("*.attrs")] == []
+
+    # The first release wrote these files, and so does `pulumi` by hand with a plain file:// URL.
+    (Path(environment.state.url) / ".pulumi/stacks/seatrial/local.x-v1.json.attrs").touch()
+    with pytest.raises(SeatrialError, match="EOF"):
+        services.up(spec, "pulumi", log)
+    services.unlock("x-v1", log)
+    services.up(spec, "pulumi", log)
+
+
 def test_bare_pulumi_runs_the_same_program_on_the_same_state(environment, services, tiny_model, tmp_path):
     need_pulumi()
     root, stack = tmp_path / "a project", ("-s", "local.x-v1")
