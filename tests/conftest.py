@@ -55,3 +55,13 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("SEATRIAL_HOME", str(tmp_path / "home"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A failure that depends on timing may never show again, so its report holds the records' errors and logs."""
+    report = yield
+    site = getattr(item, "funcargs", {}).get("site")
+    if report.failed and call.when == "call" and hasattr(site, "describe_records"):
+        report.sections.append(("The site's records", site.describe_records()))
+    return report

@@ -12,6 +12,8 @@ import yaml
 
 from functions.context import Platform
 from seatrial.config.environment import load_environment
+from seatrial.errors import SeatrialError
+from seatrial.submission.selection import Selection
 from tests.support.tools import tool
 
 QUICK = {"scoring": {"enabled": False}, "stress": {"requests": 2}}
@@ -120,7 +122,22 @@ class Site:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def describe_records(self):
+        """Each record's status, error and log, for a test that has failed."""
+        try:
+            with self.platform() as platform:
+                lines = []
+                for record in platform.registry.listing.records(Selection(descending=True, limit=5)):
+                    lines.append(f"{record.submission_id} is {record.status}, with the error {record.error}")
+                    log = platform.registry.logs.last(record.submission_id, 100)
+                    lines += [f"  {line.timestamp} {line.level} {line.entry}" for line in log]
+                return "\n".join(lines)
+        except SeatrialError as error:
+            return f"The registry cannot be read: {error}"
+
+    def __exit__(self, failure, *_):
+        if failure:
+            print(self.describe_records())
         while found := self.processes():
             for process in found:
                 try:

@@ -14,7 +14,7 @@ import pytest
 from tests.support.databases import new_database
 from tests.support.faulty_proxy import faulty_proxy
 from tests.support.models import tiny
-from tests.support.site import Site
+from tests.support.site import SHORT, Site
 from tests.support.stores import new_bucket
 from tests.support.tools import free_port, until
 
@@ -94,6 +94,19 @@ def test_a_teardown_that_the_store_refuses_frees_the_service_says_why_and_can_be
             proxy.heal()
             ended = site.run("teardown", record["submission_id"], **remote)
         assert (ended["status"], ended["error"], site.left()) == ("torndown", None, [])
+
+
+def test_a_deploy_waits_for_a_store_that_is_away_and_does_not_quantize_twice(tmp_path, minio, tiny_model):
+    with on_s3(tmp_path, minio) as (site, proxy):
+        # The manifest is written last, and the store goes away right after it.
+        proxy.fail(lambda: proxy.fail("drop"), on="^PUT.*manifest", times=1)
+        with site.start("submit", tiny_model, *SHORT, "--json") as command:
+            next(line for line in command.stderr if "Trying again in" in line)
+            [waiting] = site.run("list")
+            proxy.heal()
+            record = json.loads(command.communicate()[0])
+        assert (waiting["status"], record["status"], record["setback"]) == ("pending", "deployed", None)
+        assert site.log(record["submission_id"]).count("Stage Quantize started") == 1
 
 
 def test_a_full_disk_fails_the_submission_with_nothing_left(tmp_path):
