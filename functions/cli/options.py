@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from functions.cli import output
 from seatrial.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -41,9 +42,13 @@ def backend(env: str) -> "AbstractContextManager[Backend]":
 
 
 def environment(env: str, *, primary: bool = True) -> "Environment":
+    from seatrial.config.conflicts import conflicts
     from seatrial.config.environment import load_environment
 
-    return load_environment(env, primary=primary)
+    loaded = load_environment(env, primary=primary)
+    for conflict in conflicts(loaded.settings):
+        output.note(f"warning: in the settings of {env}, {conflict}")
+    return loaded
 
 
 def platform(env: str, *, primary: bool = True) -> "Platform":

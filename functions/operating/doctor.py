@@ -6,6 +6,7 @@ from functools import partial
 from infra.checks import Check, run_check
 from infra.engine import pulumi_cli
 from infra.services import target_of
+from seatrial.config.conflicts import conflicts
 from seatrial.config.environment import Environment
 from seatrial.errors import Corrupt, SeatrialError
 from seatrial.store import Location
@@ -16,6 +17,7 @@ def examine(environment: Environment) -> list[Check]:
     access = "check the URL and the AWS_* variables, or a folder's permissions."
     make_bucket = f"Run `pulumi up -s {environment.name}` to make the bucket; {access}"
     return [
+        run_check("settings", partial(_settings, environment), f"Edit stacks/Pulumi.{environment.name}.yaml."),
         run_check("engine", partial(_engine, environment), install),
         run_check("secret key", partial(_secret_key, environment), "Give every machine the same SEATRIAL_SECRET_KEY."),
         run_check("state", partial(_state, environment), f"Create the bucket of state.backend_url; {access}"),
@@ -24,6 +26,12 @@ def examine(environment: Environment) -> list[Check]:
         run_check("rewards", partial(_store, environment, environment.rewards), make_bucket),
         *target_of(environment).checks(),
     ]
+
+
+def _settings(environment: Environment) -> str:
+    if found := list(conflicts(environment.settings)):
+        raise SeatrialError(" ".join(found))
+    return "none contradicts another"
 
 
 def _engine(environment: Environment) -> str:

@@ -142,7 +142,13 @@ def load_environment(name: str, *, root: Path | None = None, primary: bool = Tru
         raise InvalidInput(f"{name!r} is no environment name. Use up to 20 lower-case letters, digits and hyphens.")
     path = stack_file(name, root)
     if path.exists():
-        settings = read_settings(path)
+        written = read_settings(path)
+        settings = written.anchored(path.resolve().parent.parent)
+        if name != LOCAL and not written.model_fields_set - {"format"}:
+            raise InvalidInput(
+                f"{path} holds no settings, so {name} would run on this machine. Restore the file, or write "
+                "`seatrial:target: local` under `config:` if that is what you want."
+            )
     elif name == LOCAL:
         settings = Settings()
     else:
@@ -175,7 +181,7 @@ def read_settings(path: Path) -> Settings:
             ours[setting] = value
     if str(ours.get("format", FORMAT)) != str(FORMAT):
         raise InvalidInput(f"{path} has format {ours['format']}, and this Seatrial reads {FORMAT}. Upgrade Seatrial.")
-    return Settings.parse(ours, str(path)).anchored(path.resolve().parent.parent)
+    return Settings.parse(ours, str(path))
 
 
 def _create_once(path: Path, text: str) -> None:

@@ -39,6 +39,9 @@ def test_a_stack_file_reads_alike_however_it_was_saved(tmp_path, data):
         ("seatrial:target: kserve", "under `config:`"),
         ("config:\n  seatrial:format: 2", "Upgrade Seatrial"),
         ("config: [", "line 1"),
+        ("", "holds no settings"),
+        ("# Nothing yet.\nconfig:\n", "holds no settings"),
+        ("encryptionsalt: v1:x\nconfig: {aws:region: us-east-1}", "holds no settings"),
     ],
 )
 def test_a_wrong_stack_file_is_refused_with_its_cause(tmp_path, text, words):

@@ -1,0 +1,29 @@
+"""Settings that are each valid, and cannot work together.
+
+They are reported and not refused, because a stack file that a release accepted must still load.
+"""
+
+from collections.abc import Iterator
+
+from seatrial.config.settings import Settings
+
+
+def conflicts(settings: Settings) -> Iterator[str]:
+    """One sentence for each, which names both keys and the fix."""
+    arena, scoring, cluster = settings.arena, settings.scoring, settings.cluster
+    if arena.safety_floor is not None and not scoring.enabled:
+        yield (
+            "arena.safety_floor is set and scoring.enabled is false, so no new model gets a safety score to hold "
+            "against the floor. Turn scoring on, or remove the floor."
+        )
+    if arena.battle_budget < arena.min_battles:
+        yield (
+            f"arena.battle_budget ({arena.battle_budget}) is under arena.min_battles ({arena.min_battles}), so a "
+            "model's battles are spent before it is rated. Raise the budget, or lower the minimum."
+        )
+    if "judge_model" in scoring.model_fields_set and not scoring.judge_url:
+        yield "scoring.judge_model is set and scoring.judge_url is not, so no judge is asked. Set the judge's URL."
+    if settings.target == "local" and cluster.image:
+        yield "cluster.image is set and target is local, so the cluster is never used. Set `target: kserve`."
+    if settings.target == "kserve" and settings.gpus and cluster.gpu_quota == 0:
+        yield "gpus offers GPUs and cluster.gpu_quota is 0, so no predictor can ever start. Raise the quota."
