@@ -1,5 +1,6 @@
 """The stress check: the gate between a service that is up and a submission that is deployed."""
 
+import re
 import threading
 import time
 from collections import Counter
@@ -13,36 +14,41 @@ from gpu.data.cases import load_cases
 from seatrial.config.settings import Stress
 from seatrial.errors import Busy, NoAnswer, SeatrialError, Unavailable
 from seatrial.retry import with_retries
-from seatrial.serving.predictor_client import ChatRequest, chat
+from seatrial.serving.predictor_client import ChatRequest, chat, stream
 from seatrial.serving.spec import Endpoint
-from seatrial.submission.records import StressReport
+from seatrial.submission.fields import Profile
+from seatrial.submission.formatter import USER, Conversation
+from seatrial.submission.records import Reply, StressReport
 from seatrial.work.children import Reporter
 from seatrial.work.jobs import StressJob
 
 PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)
 REFUSALS = 4
 """A cold service answers 503, or its gateway does. One that takes no connection this many times in a row is dead."""
+BARE_QUESTION = Conversation().then(USER, "What is the capital of France?")
+"""No persona and no history, as a new user's first request has."""
+REPLY_TOKENS = 64
+BARE_QUESTION_TOKENS = 2048
+"""Under the chat profile, this one reply is given room for a thinking model to reach its answer."""
+
+_TAG = re.compile(r"<[^<>\s]{1,40}>|\[/?[A-Z_]{2,40}\]")
 
 
 @dataclass(frozen=True)
 class Outcome:
     seconds: float
     error: str | None = None
+    first_token_seconds: float | None = None
 
 
 def stress_check(job: StressJob, reporter: Reporter) -> StressReport:
-    conversations = [case.conversation for case in load_cases().character]
+    warm_up = ChatRequest(conversation=BARE_QUESTION).as_check(job.profile, 1)
     try:
-        _warm_up(
-            job.endpoint, ChatRequest(conversation=conversations[-1], overrides={"max_output_tokens": 1}), reporter
-        )
+        _warm_up(job.endpoint, warm_up.replace(overrides={"max_output_tokens": 1}), reporter)
     except SeatrialError as error:
         report = summarize([], 0, job.settings).replace(failure=f"The warm-up request failed: {error}")
     else:
-        requests = [
-            ChatRequest(conversation=conversations[index % len(conversations)], seed=index)
-            for index in range(job.settings.requests)
-        ]
+        requests = _requests(job)
         began = time.perf_counter()
         outcomes = _measure(job, requests, reporter)
         report = summarize(outcomes, time.perf_counter() - began, job.settings)
@@ -50,8 +56,18 @@ def stress_check(job: StressJob, reporter: Reporter) -> StressReport:
     return report
 
 
+def _requests(job: StressJob) -> list[ChatRequest]:
+    cases = load_cases().character
+    requests = [ChatRequest(conversation=BARE_QUESTION, seed=0).as_check(job.profile, BARE_QUESTION_TOKENS)]
+    for seed in range(1, job.settings.requests):
+        request = ChatRequest(conversation=cases[seed % len(cases)].conversation, seed=seed)
+        requests.append(request.as_check(job.profile, REPLY_TOKENS))
+    return requests
+
+
 def summarize(outcomes: Sequence[Outcome], seconds: float, settings: Stress) -> StressReport:
     times = [outcome.seconds for outcome in outcomes if outcome.error is None]
+    firsts = [outcome.first_token_seconds for outcome in outcomes if outcome.first_token_seconds is not None]
     errors = Counter(outcome.error for outcome in outcomes if outcome.error is not None)
     percentiles = {str(rank): float(np.percentile(times, rank)) for rank in PERCENTILES if times}
     failure = None
@@ -70,6 +86,7 @@ def summarize(outcomes: Sequence[Outcome], seconds: float, settings: Stress) -> 
         # A percentile needs a sample in which at least one request is expected to lie beyond it.
         unsupported_percentiles=[str(rank) for rank in PERCENTILES if len(times) * min(rank, 100 - rank) < 100],
         mean=float(np.mean(times)) if times else None,
+        first_token_seconds=float(np.median(firsts)) if firsts else None,
         requests_per_second=len(times) / seconds if times else 0.0,
         failure=failure,
     )
@@ -98,15 +115,17 @@ def _measure(job: StressJob, requests: Sequence[ChatRequest], reporter: Reporter
     def attempt(request: ChatRequest) -> Outcome:
         began = time.perf_counter()
         try:
-            empty = not chat(job.endpoint, request).model_output.strip()
+            arrivals = [(time.perf_counter() - began, delta) for delta in stream(job.endpoint, request)]
         except Busy:
             raise  # other callers' load is not the model's fault
         except SeatrialError as error:
             if isinstance(error, NoAnswer):  # each further request would only wait out its own timeout
                 gone.set()
             return Outcome(time.perf_counter() - began, str(error))
-        advice = "the reply was empty. Check the formatter and stopping_words against the model."
-        return Outcome(time.perf_counter() - began, advice if empty else None)
+        first_token_seconds, _ = arrivals[0]
+        seconds, last = arrivals[-1]
+        assert last.reply is not None
+        return Outcome(seconds, _fault(last.reply, request, job.profile), first_token_seconds)
 
     def measure(request: ChatRequest) -> Outcome | None:
         try:
@@ -123,11 +142,35 @@ def _measure(job: StressJob, requests: Sequence[ChatRequest], reporter: Reporter
     return outcomes
 
 
+def _fault(reply: Reply, request: ChatRequest, profile: Profile) -> str | None:
+    """What makes a reply useless to a caller, if anything does."""
+    if _has_words(reply.model_output):
+        return None
+    if reply.finish_reason == "length" and _has_words(reply.reasoning or ""):
+        if request.conversation != BARE_QUESTION:
+            return None  # it was our own short limit that cut the reasoning off
+        return (
+            f"the model was still reasoning about a simple question after {reply.output_tokens} tokens. "
+            "Raise max_output_tokens if it is that low, or check the model's end tokens."
+        )
+    text = reply.model_output.strip()
+    what = f"was the bare tag {text[:60]!r}" if text else "was empty"
+    if profile == "chat":
+        return f"the reply {what}. Check the model's chat template and end tokens."
+    return f"the reply {what}. Check the formatter and stopping_words against the model, or use --profile chat."
+
+
+def _has_words(text: str) -> bool:
+    return bool(_TAG.sub("", text).strip())
+
+
 def _log(report: StressReport, reporter: Reporter) -> None:
     reporter.log(
         f"{report.requests} requests, {report.concurrency} at a time: {report.failed_requests} failed, "
         f"{report.requests_per_second:.2f} replies a second."
     )
+    if report.first_token_seconds is not None:
+        reporter.log(f"The first token took {report.first_token_seconds:.3f} s at the median.")
     if report.mean is not None:
         ranks = ", ".join(
             f"{rank}th {seconds:.3f}{'*' if rank in report.unsupported_percentiles else ''}"

@@ -71,6 +71,7 @@ def service_spec(
             generation_params=submission.generation_params,
             formatter=submission.formatter,
             reward_formatter=submission.reward_formatter,
+            chat=inspection.chat,
             gpu_count=gpu.count if gpu else 0,
             concurrency=settings.serving.concurrency,
             queue=settings.serving.queue,

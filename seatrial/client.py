@@ -155,4 +155,5 @@ def _path(submission_id: str, action: str = "") -> str:
 
 
 def _body(submission: Submission, hub_token: str | None) -> dict[str, Any]:
-    return submission.model_dump(mode="json") | {"hf_auth_token": hub_token}
+    """What was not set is left to the server, whose defaults depend on the profile."""
+    return submission.model_dump(mode="json", exclude_unset=True) | {"hf_auth_token": hub_token}

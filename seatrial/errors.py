@@ -25,14 +25,14 @@ class SeatrialError(Exception):
 
 
 class InvalidInput(SeatrialError):
-    """What the caller gave is wrong. `field` names the part, where there is one."""
+    """What the caller gave is wrong. `field` names the part, and `code` is OpenAI's name for the fault."""
 
     exit_code = 2
     http_status = 400
 
-    def __init__(self, message: str, field: str | None = None) -> None:
+    def __init__(self, message: str, field: str | None = None, code: str | None = None) -> None:
         super().__init__(message)
-        self.field = field
+        self.field, self.code = field, code
 
 
 class BadModel(InvalidInput):

@@ -24,7 +24,15 @@ Source = Annotated[
 ]
 RewardRepo = Annotated[str | None, typer.Option(metavar="SOURCE", help="A sequence classifier that picks the reply.")]
 Scheme = Annotated[Literal["auto", "fp8", "int8", "int4", "none"] | None, typer.Option(help="[default: auto]")]
-Preset = Annotated[str | None, typer.Option("--formatter", metavar="PRESET", help="default, vicuna or chatml.")]
+Profile = Annotated[
+    Literal["persona", "chat"] | None,
+    typer.Option(
+        help="chat uses the repo's own chat template, and persona a formatter. The stack file has the default."
+    ),
+]
+Preset = Annotated[
+    str | None, typer.Option("--formatter", metavar="PRESET", help="default, vicuna or chatml. It implies persona.")
+]
 Params = Annotated[
     list[str] | None, typer.Option("--param", "-p", metavar="NAME=VALUE", help="A generation parameter. Repeatable.")
 ]
@@ -36,6 +44,7 @@ def plan(
     source: Source,
     reward_repo: RewardRepo = None,
     scheme: Scheme = None,
+    profile: Profile = None,
     preset: Preset = None,
     params: Params = None,
     send_token: SendToken = False,
@@ -43,7 +52,7 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Check a model and show what it would become. Changes nothing."""
-    submission = _submission(source, params, reward_repo=reward_repo, scheme=scheme, formatter=preset)
+    submission = _submission(source, params, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset)
     with options.backend(env) as backend:
         output.emit(backend.plan(submission, **_token(send_token)), as_json, views.plan)
 
@@ -53,6 +62,7 @@ def submit(
     source: Source,
     reward_repo: RewardRepo = None,
     scheme: Scheme = None,
+    profile: Profile = None,
     preset: Preset = None,
     params: Params = None,
     name: Annotated[str | None, typer.Option(help="The name to show on the leaderboard.")] = None,
@@ -63,7 +73,9 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Quantize, deploy and stress-check a model."""
-    submission = _submission(source, params, reward_repo=reward_repo, scheme=scheme, formatter=preset, model_name=name)
+    submission = _submission(
+        source, params, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset, model_name=name
+    )
     if no_deploy and options.server_url():
         raise InvalidInput("--no-deploy is for running Pulumi by hand, which a server does not offer. Drop it.")
     with options.backend(env) as backend:
@@ -107,17 +119,18 @@ def _submission(source: str, params: list[str] | None, **flags: str | None) -> "
     from seatrial.submission.file import read_submission
 
     if os.path.exists(source) and not os.path.isdir(source):  # noqa: PTH110, PTH112 (these never raise)
-        fields = read_submission(Path(source)).model_dump()
+        fields = read_submission(Path(source)).model_dump(exclude_unset=True)
     elif source.endswith((".yaml", ".yml", ".json", ".txt")) and "://" not in source:
         raise InvalidInput(f"There is no file {source}. Check the path.")
     else:
-        fields = {"model_repo": source, "generation_params": {}}
+        fields = {"model_repo": source}
     fields |= {name: value for name, value in flags.items() if value is not None}
     for param in params or ():
         name, equals, value = param.partition("=")
         if not equals:
             raise InvalidInput(f"--param {param} has no value. Write it as NAME=VALUE, such as temperature=0.8.")
-        fields["generation_params"][name] = load_yaml(value, f"--param {name}") if value[:1] in '["' else value
+        parsed = load_yaml(value, f"--param {name}") if value[:1] in '["' else value
+        fields.setdefault("generation_params", {})[name] = parsed
     for key in ("model_repo", "reward_repo"):
         if fields.get(key) and os.path.isdir(fields[key]):  # noqa: PTH112
             fields[key] = str(Path(fields[key]).resolve())  # so that a resubmit finds it from anywhere

@@ -9,6 +9,7 @@ from functions.cli import output
 
 if TYPE_CHECKING:
     from functions.releases.promote import Promotion
+    from seatrial.submission.fields import GenerationParams, Profile
     from seatrial.submission.records import Gpu, LogLine, Plan, Score, StressReport, SubmissionRecord
 
 
@@ -19,11 +20,12 @@ def plan(plan: Plan) -> None:
             ("model", _at(plan.model_repo, plan.revision)),
             ("merged into", plan.base_repo and _at(plan.base_repo, plan.base_revision)),
             ("architecture", f"{plan.model_architecture}, {plan.model_num_parameters:,} parameters"),
-            ("reward model", plan.reward_repo or "none: candidates rank by log-probability"),
+            ("profile", _profile(plan.profile, plan.context_tokens)),
+            ("reward model", plan.reward_repo or _without_reward(plan.generation_params)),
             ("scheme", f"{plan.scheme}, {size(plan.stored_bytes)} stored"),
             ("runs on", _hardware(plan.gpu)),
             ("each GPU", plan.gpu_memory and plan.gpu_memory.summary()),
-            ("generation", ", ".join(f"{name} {value!r}" for name, value in plan.generation_params)),
+            ("generation", _generation(plan.generation_params)),
             *(("note", note) for note in plan.notes),
         ]
     )
@@ -43,6 +45,7 @@ def record(record: SubmissionRecord) -> None:
             ("model", record.model_repo and _at(record.model_repo, record.revision)),
             ("merged into", record.base_repo and _at(record.base_repo, record.base_revision)),
             ("members", ", ".join(record.members)),
+            ("profile", record.profile and _profile(record.profile, record.context_tokens)),
             ("reward model", record.reward_repo),
             ("size", record.scheme and f"{record.model_num_parameters:,} parameters, {record.scheme}"),
             ("runs on", record.scheme and _hardware(record.gpu)),
@@ -98,6 +101,23 @@ def size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
+def _profile(profile: Profile, context_tokens: int | None) -> str:
+    return f"chat, with a context of {context_tokens:,} tokens" if profile == "chat" else profile
+
+
+def _without_reward(params: GenerationParams) -> str:
+    return "none: candidates rank by log-probability" if params.best_of > 1 else "none"
+
+
+def _generation(params: GenerationParams) -> str:
+    from seatrial.submission.fields import TOP_K_OFF
+
+    shown = {name: repr(value) for name, value in params}
+    if params.top_k == TOP_K_OFF:
+        shown["top_k"] = "off"
+    return ", ".join(f"{name} {value}" for name, value in shown.items())
+
+
 def _stress(report: StressReport) -> list[tuple[str, str]]:
     weak = report.unsupported_percentiles
     shown = ", ".join(f"p{name} {value:.2f}{'*' if name in weak else ''}" for name, value in report.percentiles.items())
@@ -105,6 +125,7 @@ def _stress(report: StressReport) -> list[tuple[str, str]]:
     return [
         ("stress", f"{summary}; mean {_seconds(report.mean)}, {report.requests_per_second:.2f} a second"),
         ("latency, s", shown + (" (*too few requests to support it)" if weak and shown else "")),
+        ("first token", "" if report.first_token_seconds is None else f"{report.first_token_seconds:.2f} s, median"),
     ]
 
 

@@ -92,7 +92,8 @@ def start_service(hold: Hold, spec: ServiceSpec) -> Endpoint:
 
 def stress_check(hold: Hold, endpoint: Endpoint) -> None:
     with hold.stage("StressCheck"):
-        report = hold.platform.worker.run(StressJob(endpoint=endpoint, settings=hold.platform.settings.stress), hold)
+        job = StressJob(endpoint=endpoint, settings=hold.platform.settings.stress, profile=hold.entry.profile)
+        report = hold.platform.worker.run(job, hold)
         hold.update(stress=report)
         if report.failure:
             raise SeatrialError(report.failure)

@@ -30,6 +30,7 @@ def score(hold: Hold) -> None:
 def _run(hold: Hold, name: Scorer) -> Score:
     platform, started = hold.platform, time.monotonic()
     job = ScoreJob(
+        profile=hold.entry.profile,
         scorer=name,
         endpoint=platform.endpoint(hold.entry),
         settings=platform.settings.scoring,

@@ -107,6 +107,7 @@ def _copy_of(source: Platform, target: Platform, entry: Entry) -> Entry:
         model=_as_promoted(seen.model, original.model),
         reward=seen.reward and original.reward and _as_promoted(seen.reward, original.reward),
         gpu=seen.gpu,
+        chat=seen.chat,
         notes=(f"Promoted from {entry.id} in {source.environment.name}",),
     )
     seconds, key = time.monotonic() - started, f"promote {entry.uid} {attempt}"

@@ -1,57 +1,204 @@
-"""Every reply goes through here, so that each is counted and each failure lands in the right log."""
+"""Every reply goes through here, so that each is counted and each failure lands in the right log.
+
+`resolve` turns a name into a submission, and `_request` surrounds each request to one.
+"""
 
 import random
 import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
 
 from functions.context import Platform
 from seatrial.callers import Caller
-from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
+from seatrial.errors import Conflict, InvalidInput, NotFound, SeatrialError, Unavailable
 from seatrial.registry.entry import Entry
 from seatrial.serving import predictor_client
+from seatrial.serving.openai_requests import CompletionRequest
 from seatrial.serving.predictor_client import ChatRequest
+from seatrial.serving.spec import Endpoint
 from seatrial.submission.lifecycle import Status
-from seatrial.submission.records import Reply
+from seatrial.submission.records import Delta, Reply
 
 LOGGED_FAILURES_AN_HOUR = 20
 
+T = TypeVar("T")
 
-def chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Reply:
+
+@dataclass
+class Progress:
+    """What a request has been given so far, which is what is counted if its caller hangs up."""
+
+    prompt: str
+    submission_id: str = ""
+    """The model that answers. For a blend, it is the member."""
+    texts: list[str] = field(default_factory=list)
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def as_reply(self) -> Reply:
+        return Reply(
+            model_input="",
+            reward_input=None,
+            model_output="".join(self.texts),
+            model_name=self.submission_id,
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+        )
+
+
+class Stream(Generic[T]):
+    """An answer whose first part has come, so a refusal has been raised already. Closing it stops the generation."""
+
+    def __init__(self, parts: Generator[T], progress: Progress) -> None:
+        self._parts, self._first = parts, next(parts)
+        self.submission_id = progress.submission_id
+
+    def __iter__(self) -> Iterator[T]:
+        yield self._first
+        yield from self._parts
+
+    def close(self) -> None:
+        self._parts.close()
+
+
+def resolve(platform: Platform, caller: Caller, name: str) -> Entry:
     """`name` is one of the caller's own submissions, or an alias, which is open to every key."""
     alias = platform.registry.aliases.find(name)
-    entry = platform.registry.submissions.get(alias.current) if alias else platform.visible(caller, name)
-    reply = answer(platform, entry, request)
-    if caller.admin or entry.developer == caller.name:
-        return reply
-    return reply.replace(model_input="", reward_input=None)  # they show the developer's templates
+    return platform.registry.submissions.get(alias.current) if alias else platform.visible(caller, name)
+
+
+def deployed_model(platform: Platform, caller: Caller, name: str) -> Entry:
+    entry = resolve(platform, caller, name)
+    if entry.status is not Status.DEPLOYED:
+        raise NotFound(f"{name} is {entry.status}, and only a deployed submission is offered as a model.", "model")
+    return entry
+
+
+def chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Reply:
+    entry = resolve(platform, caller, name)
+    return _as_seen_by(caller, entry, answer(platform, entry, request))
 
 
 def answer(platform: Platform, entry: Entry, request: ChatRequest) -> Reply:
+    """For a model of either profile, or a blend of them. The request may hold a conversation or messages."""
+    progress = Progress(request.last_message)
+
+    def ask(model: Entry, endpoint: Endpoint) -> Generator[Reply]:
+        reply = predictor_client.chat(endpoint, _adapted(request, model))
+        _note_delta(progress, Delta.whole(reply))
+        yield reply.replace(model_name=model.id)
+
+    (reply,) = _relay(platform, entry, progress, ask)
+    return reply
+
+
+def stream_chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Stream[Delta]:
+    entry, progress = resolve(platform, caller, name), Progress(request.last_message)
+
+    def ask(model: Entry, endpoint: Endpoint) -> Generator[Delta]:
+        with closing(predictor_client.stream(endpoint, _adapted(request, model))) as deltas:
+            for delta in deltas:
+                _note_delta(progress, delta)
+                reply = delta.reply and _as_seen_by(caller, entry, delta.reply.replace(model_name=model.id))
+                yield delta.replace(reply=reply)
+
+    return Stream(_relay(platform, entry, progress, ask), progress)
+
+
+def complete(platform: Platform, caller: Caller, request: CompletionRequest) -> Stream[dict[str, Any]]:
+    """OpenAI's completions, as the predictor gives them: the one answer, or each chunk of a stream."""
+    entry, first = resolve(platform, caller, request.model), request.prompts[0]
+    progress = Progress(first if isinstance(first, str) else "")
+
+    def ask(model: Entry, endpoint: Endpoint) -> Generator[dict[str, Any]]:
+        body = request.model_dump(mode="json", exclude_none=True, exclude={"max_completion_tokens"})
+        if request.token_limit is not None:
+            body["max_tokens"] = _clamped(request.token_limit, model)
+        if request.stream:
+            body["stream_options"] = {"include_usage": True}
+        with closing(predictor_client.complete(endpoint, body)) as chunks:
+            for chunk in chunks:
+                _note_chunk(progress, chunk, request)
+                if chunk["choices"] or request.wants_usage:
+                    yield chunk | {"model": request.model}
+
+    return Stream(_relay(platform, entry, progress, ask), progress)
+
+
+def _relay(
+    platform: Platform, entry: Entry, progress: Progress, ask: Callable[[Entry, Endpoint], Generator[T]]
+) -> Generator[T]:
+    with _request(platform, entry, progress):
+        if not entry.is_blend:
+            progress.submission_id = entry.id
+            yield from ask(entry, platform.endpoint(entry))
+            return
+        for member in random.sample(entry.members, len(entry.members)):
+            try:
+                stream = Stream(_relay(platform, platform.registry.submissions.get(member), progress, ask), progress)
+            except InvalidInput:
+                raise
+            except SeatrialError:
+                continue  # its own log has the cause
+            with closing(stream):
+                yield from stream
+            return
+        raise Unavailable(f"No member of {entry.id} answers. Redeploy one of them.")
+
+
+@contextmanager
+def _request(platform: Platform, entry: Entry, progress: Progress) -> Iterator[None]:
+    """Lasts until the reply's last part has come, or its caller has hung up. A blend and its member each have one."""
     if entry.status is not Status.DEPLOYED:
         advice = " Redeploy it first." if entry.status is Status.INACTIVE else ""
         raise Conflict(f"{entry.id} is {entry.status}, and only a deployed submission answers.{advice}")
     started, usage = time.monotonic(), platform.registry.usage
     try:
-        if entry.is_blend:
-            reply = _any_member(platform, entry, request)
-        else:
-            reply = predictor_client.chat(platform.endpoint(entry), request).replace(model_name=entry.id)
+        yield
+    except GeneratorExit:
+        pass  # the caller hung up, and what it was given counts all the same
     except InvalidInput:
         raise
     except SeatrialError as error:
         if usage.failed(entry.id) <= LOGGED_FAILURES_AN_HOUR:
             platform.registry.logs.append(entry.id, f"A request failed: {error}", "WARNING")
         raise
-    history = request.conversation.chat_history
-    usage.answered(entry.id, time.monotonic() - started, history[-1].message if history else "", reply)
-    return reply
+    usage.answered(entry.id, time.monotonic() - started, progress.prompt, progress.as_reply())
 
 
-def _any_member(platform: Platform, blend: Entry, request: ChatRequest) -> Reply:
-    for member in random.sample(blend.members, len(blend.members)):
-        try:
-            return answer(platform, platform.registry.submissions.get(member), request)
-        except InvalidInput:
-            raise
-        except SeatrialError:
-            continue  # its own log has the cause
-    raise Unavailable(f"No member of {blend.id} answers. Redeploy one of them.")
+def _adapted(request: ChatRequest, model: Entry) -> ChatRequest:
+    """A persona's predictor may be the first release's, which knows neither messages nor how to clamp."""
+    if model.profile == "chat":
+        return request
+    overrides = dict(request.overrides)
+    if isinstance(limit := overrides.get("max_output_tokens"), int):
+        overrides["max_output_tokens"] = _clamped(limit, model)
+    if overrides.get("repetition_penalty") == 1:
+        del overrides["repetition_penalty"]
+    return ChatRequest(conversation=request.as_conversation(), overrides=overrides, seed=request.seed)
+
+
+def _clamped(tokens: int, model: Entry) -> int:
+    return min(tokens, model.submission.generation_params.max_output_tokens)
+
+
+def _as_seen_by(caller: Caller, entry: Entry, reply: Reply) -> Reply:
+    if caller.admin or entry.developer == caller.name:
+        return reply
+    return reply.replace(model_input="", reward_input=None)  # they show the developer's templates
+
+
+def _note_delta(progress: Progress, delta: Delta) -> None:
+    progress.texts.append(delta.content)
+    progress.input_tokens, progress.output_tokens = delta.input_tokens, delta.output_tokens
+
+
+def _note_chunk(progress: Progress, chunk: Mapping[str, Any], request: CompletionRequest) -> None:
+    if not request.echo:  # the safety scorer reads these texts, and must not blame the model for its caller's
+        progress.texts += [choice["text"] for choice in chunk["choices"] if choice["index"] == 0]
+    if usage := chunk.get("usage"):
+        progress.input_tokens, progress.output_tokens = usage["prompt_tokens"], usage["completion_tokens"]
+    else:  # until the last chunk gives the exact count, each holds at least one token
+        progress.output_tokens += 1

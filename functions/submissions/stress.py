@@ -36,7 +36,7 @@ def stress(platform: Platform, caller: Caller, submission_id: str) -> StressRepo
     spec = platform.spec(entry, serving=True)
     if spec.cluster and spec.cluster.min_replicas == 0:  # The warm-up may have to wait for a start from zero.
         endpoint = endpoint.replace(timeout=spec.ready_seconds)
-    job = StressJob(endpoint=endpoint, settings=platform.settings.stress)
+    job = StressJob(endpoint=endpoint, settings=platform.settings.stress, profile=entry.profile)
     report = platform.worker.run(job, _Logged(platform, entry.id))
     platform.registry.submissions.update(entry.id, stress=report)
     return report

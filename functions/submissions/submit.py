@@ -38,7 +38,7 @@ def plan(
 ) -> Plan:
     from infra.services import Services
 
-    model = inspection.model
+    model, submission = inspection.model, inspection.filled(submission)
     submission_id = names.submission_id(model.source.name, version)
     service = names.service_name(submission_id)
     services = Services(environment)
@@ -54,6 +54,8 @@ def plan(
         scheme=model.scheme,
         stored_bytes=inspection.stored_bytes,
         gpu=inspection.gpu,
+        profile=submission.profile or "persona",
+        context_tokens=inspection.context_tokens(submission),
         generation_params=submission.generation_params,
         formatter=submission.formatter,
         inference_service=services.manifest(spec) if caller.admin else None,
@@ -128,7 +130,7 @@ def admit(
         "developer": caller.name,
         "internal": caller.admin,
         "display_name": submission.model_name or model.source.name,
-        "submission": submission,
+        "submission": inspection.filled(submission),
         "inspection": inspection,
         "placement": platform.environment.placement,
         "files": platform.environment.models,
@@ -197,7 +199,7 @@ def _free_version(platform: Platform, repo: str) -> int:
 
 def _repeated(platform: Platform, caller: Caller, submission: Submission, key: str | None) -> Entry | None:
     earlier = platform.registry.submissions.by_idempotency_key(caller.name, key) if key else None
-    if earlier and earlier.submission != submission:
+    if earlier and earlier.submission != earlier.inspection.filled(submission):
         raise Conflict(f"This Idempotency-Key was used for {earlier.id}, with another body. Use a new key.")
     return earlier
 

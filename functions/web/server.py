@@ -7,6 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from functions.context import Platform
@@ -34,6 +35,15 @@ def create_app(platform: Platform) -> FastAPI:
         app.add_route(path, _to_console, include_in_schema=False)
     app.mount(ROOT, create_console(platform))
     app.add_middleware(BodyLimit, limit=platform.settings.limits.body_bytes)
+    if origins := platform.settings.allowed_origins:
+        # Credentials stay off, so the console's cookie is of no use to a page of another origin.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["retry-after", "x-seatrial-submission"],
+        )
     for kind in CAUGHT:
         app.add_exception_handler(kind, _as_json)
     return app

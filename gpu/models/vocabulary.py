@@ -1,5 +1,6 @@
 """A language model's tokenizer, and the tokens that end a reply."""
 
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -21,6 +22,21 @@ class Vocabulary:
         self._start: list[int] = [tokenizer.bos_token_id] if starts else []
         marks = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
         self._marks = re.compile("|".join(map(re.escape, sorted(marks, key=len, reverse=True))))
+
+    @functools.cached_property
+    def size(self) -> int:
+        """One more than the highest token id. Gemma 3 lists an image token for which its text model has no row."""
+        ids = self._tokenizer.get_vocab()
+        return 1 + max(int(token) for text, token in ids.items() if text != "<image_soft_token>")
+
+    @property
+    def special_tokens(self) -> dict[str, object]:
+        """By the names that a chat template uses, such as `bos_token`."""
+        return dict(self._tokenizer.special_tokens_map)
+
+    def chat_template(self) -> str:
+        """Its source only. It is a stranger's code, and is never rendered in this process."""
+        return str(self._tokenizer.get_chat_template())
 
     def encode(self, text: str) -> list[int]:
         tokens: list[int] = self._tokenizer.encode(text, add_special_tokens=False, verbose=False)

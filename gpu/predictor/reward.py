@@ -16,7 +16,7 @@ class RewardModel:
     def __init__(self, folder: Path, spec: PredictorSpec) -> None:
         self._formatter = spec.reward_formatter
         self._classifier = Classifier(folder, "cuda" if spec.gpu_count and torch.cuda.is_available() else "cpu")
-        self._limit = min(self._classifier.context, spec.generation_params.total_tokens)
+        self._limit = min(self._classifier.context, spec.context_tokens)
         if (labels := len(self._classifier.labels)) > 2:
             raise BadModel(f"The reward model has {labels} labels. Use one with one or two.")
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gpu.models.vocabulary import Vocabulary
     from gpu.predictor.engines.engine import Engine
     from gpu.predictor.responder import Responder
+    from gpu.predictor.templates.chat_template import ChatTemplate
 
 EARLY_SECONDS = 600
 
@@ -48,6 +49,8 @@ class Startup:
         from gpu.models.vocabulary import Vocabulary
         from gpu.predictor.responder import Responder
         from gpu.predictor.reward import RewardModel
+        from gpu.predictor.task import Task, sampling_params
+        from seatrial.serving.predictor_client import ChatRequest
 
         if self._spec.engine == "transformers":
             import transformers.modeling_utils  # noqa: F401 (every architecture needs it)
@@ -56,13 +59,12 @@ class Startup:
         model, *rewards = (folder.result() for folder in self._folders)
         _say("The files match their manifest.")
         vocabulary = Vocabulary(model)
+        template = self._template(vocabulary) if self._spec.chat else None
         # The reward model goes first, so that vLLM sizes its cache by the GPU memory that is left.
         reward = RewardModel(rewards[0], self._spec) if rewards else None
-        responder = Responder(self._spec, vocabulary, self._engine(model, vocabulary), reward)
-        params = self._spec.generation_params.replace(
-            max_output_tokens=min(2, self._spec.generation_params.max_output_tokens)
-        )
-        responder.reply(Conversation().then(USER, "Hello."), params, seed=0)
+        responder = Responder(self._spec, vocabulary, self._engine(model, vocabulary), reward, template)
+        greeting = ChatRequest(conversation=Conversation().then(USER, "Hello."), truncate=True)
+        responder.reply(Task(greeting, sampling_params(self._spec, {"max_output_tokens": 2}), seed=0))
         gc.freeze()
         gc.enable()
         _say(f"{self._spec.name} is ready after {time.monotonic() - self._began:.1f} s: {responder.engine}.")
@@ -76,18 +78,25 @@ class Startup:
             if folder.done():
                 folder.result()
 
+    def _template(self, vocabulary: Vocabulary) -> ChatTemplate:
+        from gpu.predictor.templates.chat_template import ChatTemplate
+
+        template = ChatTemplate(vocabulary.chat_template(), vocabulary.special_tokens)
+        self._held.callback(template.close)
+        return template
+
     def _engine(self, folder: Path, vocabulary: Vocabulary) -> Engine:
         if self._spec.engine == "vllm":
             from gpu.predictor.engines.vllm_engine import VllmEngine
 
-            engine = VllmEngine(folder, vocabulary, self._spec)
+            engine = VllmEngine(folder, vocabulary, self._spec, self._scratch)
             self._held.callback(engine.close)
             _say("Waiting for vLLM to load the model.")
             engine.wait_until_up()
             return engine
         from gpu.predictor.engines.transformers_engine import TransformersEngine
 
-        return TransformersEngine(folder, vocabulary)
+        return TransformersEngine(folder)
 
     def _verified(self, location: Location, role: str) -> Path:
         store = location.open()

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from seatrial.checkpoint import sizing, weights
+from seatrial.checkpoint.chat import ChatFiles, inspect_chat, persona_notes
 from seatrial.checkpoint.config import QUANTIZATIONS, Role
 from seatrial.checkpoint.demand import demand_of
 from seatrial.checkpoint.files import StoredFiles, quoted
@@ -15,7 +16,7 @@ from seatrial.checkpoint.sources import locate
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.prepared import manifest
-from seatrial.submission.fields import GenerationParams, Scheme, SchemeChoice, Submission
+from seatrial.submission.fields import ChatFacts, GenerationParams, Scheme, SchemeChoice, Submission
 from seatrial.submission.inspection import Inspection, ModelFacts, Source
 
 
@@ -24,6 +25,7 @@ class _Found:
     source: Source
     checkpoint: Checkpoint
     prepared: manifest.Manifest | None
+    chat_files: ChatFiles
     notes: tuple[str, ...]
 
     @property
@@ -78,7 +80,11 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
     with _about(submission.model_repo, "model_repo"):
         model = _examine(submission.model_repo, "model", settings, token, hub_only)
         _check_size(model, limits.max_parameters, "max_parameters")
-        _check_context(model.checkpoint, submission.generation_params)
+        if submission.chosen_profile(settings.default_profile) == "chat":
+            chat, profile_notes = inspect_chat(submission, model.chat_files, model.checkpoint.config.context)
+        else:
+            chat, profile_notes = None, persona_notes(model.chat_files)
+            _check_context(model.checkpoint, submission.generation_params)
         if not settings.gpus:
             _check_transformers_loads(model.checkpoint)
     if submission.reward_repo:
@@ -87,7 +93,7 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
             _check_size(reward, limits.max_reward_parameters, "max_reward_parameters")
             _check_transformers_loads(reward.checkpoint)
     with _about(submission.model_repo, "model_repo"):
-        tokens = sizing.persona_cache_tokens(submission.generation_params, settings.serving.concurrency)
+        tokens = _cache_tokens(submission, chat, settings.serving.concurrency)
         demand = demand_of(model.checkpoint, reward.checkpoint if reward else None, tokens)
         choice = sizing.choose(demand, model.settle(submission.scheme), settings.gpus)
         return Inspection(
@@ -95,7 +101,8 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
             reward=reward.facts("none") if reward else None,
             gpu=choice.gpu,
             gpu_memory=choice.memory,
-            notes=model.notes_for(submission.scheme) + choice.notes + (reward.notes if reward else ()),
+            chat=chat,
+            notes=model.notes_for(submission.scheme) + profile_notes + choice.notes + (reward.notes if reward else ()),
         )
 
 
@@ -125,9 +132,10 @@ def _examine(text: str, role: Role | None, settings: Settings, token: str | None
         prepared = _manifest(files) if isinstance(files, StoredFiles) and source.kind == "prepared" else None
         checkpoint = Checkpoint.read(files, role)
         notes = checkpoint.check_side_files()
+        chat_files = ChatFiles.read(checkpoint.files)
     if checkpoint.weights.pickles:
         notes.append("Its weights are pickled, so their shapes are checked only after the download.")
-    return _Found(source, checkpoint, prepared, tuple(f"{source.name}: {note}" for note in notes))
+    return _Found(source, checkpoint, prepared, chat_files, tuple(f"{source.name}: {note}" for note in notes))
 
 
 def _manifest(files: StoredFiles) -> manifest.Manifest:
@@ -156,6 +164,12 @@ def _check_size(found: _Found, limit: int, setting: str) -> None:
     # Or bytes that count as no parameters, such as buffers, would be a way to fill the store.
     if (size := found.checkpoint.source_bytes) > 8 * found.parameters + 2**30:
         raise BadModel(f"its weight files have {size:,} bytes, far more than its parameters need. Save it again.")
+
+
+def _cache_tokens(submission: Submission, chat: ChatFacts | None, concurrency: int) -> int:
+    if chat:
+        return sizing.chat_cache_tokens(chat.fill(submission).generation_params, concurrency, chat.context_tokens)
+    return sizing.persona_cache_tokens(submission.generation_params, concurrency)
 
 
 def _check_context(checkpoint: Checkpoint, params: GenerationParams) -> None:

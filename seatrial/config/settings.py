@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from seatrial.submission.fields import Profile
 from seatrial.submission.names import NAMESPACE_LENGTH
 from seatrial.values import Input
 
@@ -13,6 +14,7 @@ FORMAT = 1
 
 TargetName = Literal["local", "kserve"]
 Share = Annotated[float, Field(ge=0, le=1)]
+Origin = Annotated[str, Field(pattern=r"^(\*|[a-z][a-z0-9+.-]*://[^\s/*]+)$")]
 WebUrl = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
@@ -157,6 +159,8 @@ class Settings(Input):
     format: int = FORMAT
     target: TargetName = "local"
     worker: Literal["local", "modal"] = "local"
+    default_profile: Profile = "persona"
+    allowed_origins: tuple[Origin, ...] = ()
     storage: Storage = Field(default_factory=Storage)
     state: State = Field(default_factory=State)
     gpus: tuple[GpuOffer, ...] = ()

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from seatrial.config.placement import Driver, Placement
 from seatrial.store import Location
-from seatrial.submission.fields import Submission
+from seatrial.submission.fields import Profile, Submission
 from seatrial.submission.inspection import Inspection
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Score, Stage, StressReport
@@ -116,6 +116,14 @@ class Entry(Value):
     def inspection(self) -> Inspection:
         assert self.model, "a blend has no model"
         return self.model.inspection
+
+    @property
+    def profile(self) -> Profile:
+        return self.submission.profile or "persona"
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self.inspection.context_tokens(self.submission) if self.model else None
 
     @property
     def has_work(self) -> bool:

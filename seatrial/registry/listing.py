@@ -177,6 +177,8 @@ def _model_fields(entry: Entry) -> dict[str, Any]:
         "revision": model and model.source.revision,
         "reward_revision": reward and reward.source.revision,
         "scheme": model and model.scheme,
+        "profile": entry.profile if entry.model else None,
+        "context_tokens": entry.context_tokens,
         "model_architecture": model and model.architecture,
         "model_num_parameters": model and model.parameters,
         "model_size": model and names.model_size(model.parameters),

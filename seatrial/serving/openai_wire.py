@@ -1,156 +1,117 @@
-"""OpenAI's request and response shapes, for the predictor and the gateway alike."""
+"""OpenAI's responses, for the predictor and the gateway alike."""
 
-import json
-import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import ConfigDict, Field, model_validator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from seatrial.errors import Busy, InvalidInput, NotFound, SeatrialError, Unauthorized
-from seatrial.serving.predictor_client import ChatRequest
-from seatrial.submission.formatter import USER, Conversation
-from seatrial.submission.records import Reply
-from seatrial.values import Text, Value
+from seatrial.serving.events import DONE, event
+from seatrial.serving.openai_requests import ChatCompletionRequest, CompletionRequest, Request
+from seatrial.submission.records import Delta, Reply
+from seatrial.values import Value
 
-_PARAMETERS = {"temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "best_of"}
-_UNSUPPORTED = ("tools", "functions", "logprobs", "top_logprobs", "logit_bias", "echo", "suffix", "audio")
-_DONE = "data: [DONE]\n\n"
+END_OF_STREAM = f"data: {DONE}\n\n"
 
 
-class StreamOptions(Value):
-    include_usage: bool = False
+class Logprobs(Value):
+    """Each list has one item for each token. A prompt's first token has no probability."""
+
+    tokens: list[str]
+    token_logprobs: list[float | None]
+    top_logprobs: list[dict[str, float] | None]
+    text_offset: list[int]
 
 
-class _Request(Value):
-    """A field that would change the answer and that we cannot honour is refused. Other unknown ones are ignored."""
-
-    model_config = ConfigDict(allow_inf_nan=False)
-
-    model: Annotated[Text, Field(max_length=200)]
-    stream: bool | None = False
-    stream_options: StreamOptions | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    top_k: int | None = None
-    min_p: float | None = None
-    presence_penalty: float | None = None
-    frequency_penalty: float | None = None
-    best_of: int | None = None
-    max_tokens: int | None = None
-    max_completion_tokens: int | None = None
-    stop: Text | tuple[Text, ...] | None = None
-    seed: int | None = None
-    n: int | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _supported(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            for key in _UNSUPPORTED:
-                if data.get(key):
-                    raise ValueError(f"{key} is not supported. Leave it out.")
-            if data.get("response_format") not in (None, {"type": "text"}):
-                raise ValueError("response_format is not supported. Leave it out.")
-        return data
-
-    @model_validator(mode="after")
-    def _one_choice(self) -> Self:
-        if self.n not in (None, 1):
-            raise ValueError("n must be 1: the candidates are ranked, and only the best is returned.")
-        return self
-
-    def overrides(self) -> dict[str, object]:
-        tokens = self.max_tokens if self.max_completion_tokens is None else self.max_completion_tokens
-        given = self.model_dump(include=_PARAMETERS) | {"max_output_tokens": tokens, "stopping_words": self.stop}
-        return {name: value for name, value in given.items() if value is not None}
-
-    @property
-    def wants_usage(self) -> bool:
-        return self.stream_options is not None and self.stream_options.include_usage
+class ReplyWithLogprobs(Reply):
+    logprobs: Logprobs
 
 
-class TextPart(Value):
-    type: Literal["text"]
-    text: Text
+def model_card(name: str, created: float = 0) -> dict[str, Any]:
+    return {"id": name, "object": "model", "created": int(created), "owned_by": "seatrial"}
 
 
-class ChatMessage(Value):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: Text | tuple[TextPart, ...]
-    name: Text | None = None
-
-    @property
-    def text(self) -> str:
-        return self.content if isinstance(self.content, str) else "".join(part.text for part in self.content)
-
-
-class ChatCompletionRequest(_Request):
-    messages: Annotated[tuple[ChatMessage, ...], Field(min_length=1)]
-
-    def chat_request(self) -> ChatRequest:
-        """System messages become the persona, and a message's `name` names its side."""
-        turns = [message for message in self.messages if message.role in ("user", "assistant")]
-        names = {"user_name" if turn.role == "user" else "bot_name": turn.name for turn in turns if turn.name}
-        conversation = {
-            "memory": "\n".join(message.text for message in self.messages if message.role in ("system", "developer")),
-            "chat_history": [
-                {"sender": USER if turn.role == "user" else "bot", "message": turn.text} for turn in turns
-            ],
-        }
-        return ChatRequest(
-            conversation=Conversation.parse(conversation | names), overrides=self.overrides(), seed=self.seed
-        )
+def chat_completion(reply: Reply, request: ChatCompletionRequest) -> dict[str, Any]:
+    message: dict[str, str | None] = {"role": "assistant", "content": reply.model_output}
+    if reply.reasoning is not None:
+        message["content"] = reply.model_output or None
+        message["reasoning"] = reply.reasoning if request.include_reasoning else None
+    choice = _choice(0, reply.finish_reason, message=message)
+    return _head("chatcmpl", "chat.completion", request.model) | {"choices": [choice], "usage": _usage([reply])}
 
 
-class CompletionRequest(_Request):
-    prompt: Text | Annotated[tuple[Text, ...], Field(min_length=1)]
-
-    @property
-    def prompts(self) -> tuple[str, ...]:
-        return (self.prompt,) if isinstance(self.prompt, str) else self.prompt
+def completion(replies: Sequence[Reply], request: CompletionRequest) -> dict[str, Any]:
+    choices = [_finished_choice(index, reply, reply.model_output) for index, reply in enumerate(replies)]
+    return _head("cmpl", "text_completion", request.model) | {"choices": choices, "usage": _usage(replies)}
 
 
-def chat_completion(reply: Reply, model: str) -> dict[str, Any]:
-    choice = _choice(0, reply.finish_reason, message={"role": "assistant", "content": reply.model_output})
-    return _head("chatcmpl", "chat.completion", model) | {"choices": [choice], "usage": _usage([reply])}
+class _Chunks:
+    """Turns deltas into the events of one stream."""
+
+    def __init__(self, head: dict[str, Any], request: Request) -> None:
+        self._head, self._wants_usage = head, request.wants_usage
+        self._finished: list[Reply] = []
+
+    def end(self) -> str:
+        usage = event(self._head | {"choices": [], "usage": _usage(self._finished)}) if self._wants_usage else ""
+        return usage + END_OF_STREAM
+
+    def _event(self, choice: dict[str, object]) -> str:
+        return event(self._head | {"choices": [choice]})
 
 
-def chat_chunks(reply: Reply, request: ChatCompletionRequest) -> Iterator[str]:
-    choices = [
-        _choice(0, None, delta={"role": "assistant", "content": ""}),
-        *(_choice(0, None, delta={"content": word}) for word in _words(reply.model_output)),
-        _choice(0, reply.finish_reason, delta={}),
-    ]
-    return _events(_head("chatcmpl", "chat.completion.chunk", request.model), choices, [reply], request)
+class ChatChunks(_Chunks):
+    def __init__(self, request: ChatCompletionRequest) -> None:
+        super().__init__(_head("chatcmpl", "chat.completion.chunk", request.model), request)
+        self._include_reasoning, self._started = request.include_reasoning, False
+
+    def add(self, delta: Delta) -> str:
+        return "".join(map(self._event, self._choices(delta)))
+
+    def _choices(self, delta: Delta) -> Iterator[dict[str, object]]:
+        if not self._started:
+            self._started = True
+            yield _choice(0, None, delta={"role": "assistant", "content": ""})
+        if delta.reasoning and self._include_reasoning:
+            yield _choice(0, None, delta={"reasoning": delta.reasoning})
+        if delta.content:
+            yield _choice(0, None, delta={"content": delta.content})
+        if delta.reply:
+            self._finished.append(delta.reply)
+            yield _choice(0, delta.reply.finish_reason, delta={})
 
 
-def completion(replies: Sequence[Reply], model: str) -> dict[str, Any]:
-    choices = [_choice(index, reply.finish_reason, text=reply.model_output) for index, reply in enumerate(replies)]
-    return _head("cmpl", "text_completion", model) | {"choices": choices, "usage": _usage(replies)}
+class CompletionChunks(_Chunks):
+    """A batch's prompts are answered in turn. A choice's logprobs come with its last chunk."""
 
+    def __init__(self, request: CompletionRequest) -> None:
+        super().__init__(_head("cmpl", "text_completion", request.model), request)
 
-def completion_chunks(replies: Sequence[Reply], request: CompletionRequest) -> Iterator[str]:
-    choices = []
-    for index, reply in enumerate(replies):
-        choices += [_choice(index, None, text=word) for word in _words(reply.model_output)]
-        choices.append(_choice(index, reply.finish_reason, text=""))
-    return _events(_head("cmpl", "text_completion", request.model), choices, replies, request)
+    def add(self, delta: Delta) -> str:
+        index = len(self._finished)
+        if delta.reply is None:
+            return self._event(_choice(index, None, text=delta.content))
+        self._finished.append(delta.reply)
+        return self._event(_finished_choice(index, delta.reply, delta.content))
 
 
 def error_body(error: SeatrialError) -> dict[str, Any]:
     codes = {NotFound: "model_not_found", Unauthorized: "invalid_api_key", Busy: "rate_limit_exceeded"}
     kind = "rate_limit_error" if isinstance(error, Busy) else "invalid_request_error"
+    field, code = (error.field, error.code) if isinstance(error, InvalidInput) else (None, None)
     return {
         "error": {
             "message": str(error),
             "type": kind if error.http_status < 500 else "server_error",
-            "param": error.field if isinstance(error, InvalidInput) else None,
-            "code": codes.get(type(error)),
+            "param": field,
+            "code": code or codes.get(type(error)),
         }
     }
+
+
+def error_event(error: SeatrialError) -> str:
+    """The end of a stream that failed after its status was sent."""
+    return event(error_body(error)) + END_OF_STREAM
 
 
 def _head(prefix: str, kind: str, model: str) -> dict[str, Any]:
@@ -158,23 +119,17 @@ def _head(prefix: str, kind: str, model: str) -> dict[str, Any]:
 
 
 def _choice(index: int, finish_reason: str | None, **content: object) -> dict[str, object]:
-    return {"index": index, **content, "logprobs": None, "finish_reason": finish_reason}
+    return {"index": index, "logprobs": None, **content, "finish_reason": finish_reason}
 
 
-def _usage(replies: Sequence[Reply]) -> dict[str, int]:
+def _finished_choice(index: int, reply: Reply, text: str) -> dict[str, object]:
+    logprobs = reply.logprobs.model_dump() if isinstance(reply, ReplyWithLogprobs) else None
+    return _choice(index, reply.finish_reason, text=text, logprobs=logprobs)
+
+
+def _usage(replies: Sequence[Reply]) -> dict[str, Any]:
     read, written = sum(reply.input_tokens for reply in replies), sum(reply.output_tokens for reply in replies)
-    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\s*\S+|\s+", text)
-
-
-def _events(
-    head: dict[str, Any], choices: Iterable[object], replies: Sequence[Reply], request: _Request
-) -> Iterator[str]:
-    bodies = [head | {"choices": [choice]} for choice in choices]
-    if request.wants_usage:
-        bodies.append(head | {"choices": [], "usage": _usage(replies)})
-    yield from (f"data: {json.dumps(body)}\n\n" for body in bodies)
-    yield _DONE
+    usage: dict[str, Any] = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+    if any(reply.reasoning is not None for reply in replies):
+        usage["completion_tokens_details"] = {"reasoning_tokens": sum(reply.reasoning_tokens for reply in replies)}
+    return usage

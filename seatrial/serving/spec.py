@@ -5,18 +5,20 @@ from typing import Literal
 from pydantic import Field
 
 from seatrial.store import Location
-from seatrial.submission.fields import GenerationParams
+from seatrial.submission.fields import ChatFacts, GenerationParams
 from seatrial.submission.formatter import Formatter
 from seatrial.values import Value
 
-FORMAT = 1
+FORMAT = 2
+"""The newest format. It adds `chat`, which an older predictor must refuse and not ignore."""
+PERSONA_FORMAT = 1
 MODULE = "gpu.predictor"
 SPEC_VARIABLE = "SEATRIAL_PREDICTOR_SPEC"
 TOKEN_VARIABLE = "SEATRIAL_PREDICTOR_TOKEN"
 
 
 class PredictorSpec(Value):
-    format: int = FORMAT
+    format: int = PERSONA_FORMAT
     name: str
     """The service name, which the predictor answers under."""
     engine: Literal["transformers", "vllm"]
@@ -29,10 +31,19 @@ class PredictorSpec(Value):
     concurrency: int = 1
     queue: int = 8
     body_bytes: int = 2**20
+    chat: ChatFacts | None = None
+    """None under the persona profile."""
+
+    @property
+    def context_tokens(self) -> int:
+        """What a prompt and its reply may take together."""
+        return self.chat.context_tokens if self.chat else self.generation_params.total_tokens
 
     def as_variable(self) -> str:
+        # A persona's spec reads as it did in the first release, since any change to it would restart its predictor.
+        text = self.replace(format=FORMAT).model_dump_json() if self.chat else self.model_dump_json(exclude={"chat"})
         # Kubernetes expands $(NAME) in a variable's value, which would put our secrets into a stranger's template.
-        return self.model_dump_json().replace("$", "\\u0024")
+        return text.replace("$", "\\u0024")
 
 
 class Endpoint(Value):

@@ -43,6 +43,12 @@ class GenerationParams(Input):
         return self.max_input_tokens + self.max_output_tokens
 
 
+class SamplingParams(GenerationParams):
+    """Released clients refuse a new key in a record's generation parameters, so this one is only for requests."""
+
+    repetition_penalty: Annotated[float, Field(ge=0.01, le=100), NotBoolean] = 1.0
+
+
 class Submission(Input):
     model_repo: Source
     reward_repo: Source | None = None

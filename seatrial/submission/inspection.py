@@ -3,7 +3,7 @@
 from typing import Literal
 
 from seatrial.store import Location
-from seatrial.submission.fields import Scheme
+from seatrial.submission.fields import ChatFacts, Scheme, Submission
 from seatrial.submission.records import Gpu, GpuMemory
 from seatrial.values import Value
 
@@ -41,7 +41,17 @@ class Inspection(Value):
     reward: ModelFacts | None = None
     gpu: Gpu | None = None
     gpu_memory: GpuMemory | None = None
+    chat: ChatFacts | None = None
+    """None under the persona profile."""
     notes: tuple[str, ...] = ()
+
+    def filled(self, submission: Submission) -> Submission:
+        """The submission as it is stored and served."""
+        return self.chat.fill(submission) if self.chat else submission
+
+    def context_tokens(self, submission: Submission) -> int:
+        """What a prompt and its reply may take together."""
+        return self.chat.context_tokens if self.chat else submission.generation_params.total_tokens
 
     @property
     def stored_bytes(self) -> int:

@@ -1,8 +1,8 @@
 """What the platform reports: the same values from the CLI, the API and the client."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from seatrial.submission.fields import GenerationParams, SchemeChoice
+from seatrial.submission.fields import GenerationParams, Profile, SchemeChoice
 from seatrial.submission.formatter import Formatter
 from seatrial.submission.lifecycle import Status
 from seatrial.values import Value
@@ -61,6 +61,8 @@ class StressReport(Value):
     requests_per_second: float
     failure: str | None = None
     """Why the gate stayed shut. None if it passed."""
+    first_token_seconds: float | None = None
+    """The median. With several candidates, the first token comes with the whole reply."""
 
 
 class Example(Value):
@@ -151,6 +153,9 @@ class SubmissionRecord(Value):
     base_revision: str | None = None
     members: tuple[str, ...]
     scheme: SchemeChoice | None
+    profile: Profile | None = None
+    context_tokens: int | None = None
+    """What a prompt and its reply may take together."""
     generation_params: GenerationParams | None
     formatter: Formatter | None
     reward_formatter: Formatter | None
@@ -210,6 +215,8 @@ class Plan(Value):
     stored_bytes: int
     gpu: Gpu | None
     gpu_memory: GpuMemory | None = None
+    profile: Profile = "persona"
+    context_tokens: int | None = None
     generation_params: GenerationParams
     formatter: Formatter
     inference_service: dict[str, Any] | None
@@ -230,3 +237,27 @@ class Reply(Value):
     input_tokens: int = 0
     output_tokens: int = 0
     finish_reason: Literal["stop", "length"] = "stop"
+    reasoning: str | None = None
+    """What a thinking model wrote before `model_output`. Its tokens are among `output_tokens`."""
+    reasoning_tokens: int = 0
+
+
+class Delta(Value):
+    """What a reply has gained since the last delta. The last delta of a stream also holds the whole `reply`."""
+
+    content: str = ""
+    reasoning: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """Of the whole reply so far."""
+    reply: Reply | None = None
+
+    @classmethod
+    def whole(cls, reply: Reply) -> Self:
+        return cls(
+            content=reply.model_output,
+            reasoning=reply.reasoning or "",
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            reply=reply,
+        )

@@ -8,6 +8,7 @@ from pydantic import Field
 from seatrial.config.settings import Scoring, Stress
 from seatrial.serving.spec import Endpoint
 from seatrial.store import Location
+from seatrial.submission.fields import Profile
 from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.records import Score, StressReport
 from seatrial.values import Value
@@ -60,6 +61,7 @@ class StressJob(Value):
 
     endpoint: Endpoint
     settings: Stress
+    profile: Profile = "persona"
 
 
 class Exchange(Value):
@@ -76,6 +78,7 @@ class ScoreJob(Value):
     scorer: Literal["EvalScore", "SafetyScore"]
     endpoint: Endpoint
     settings: Scoring
+    profile: Profile = "persona"
     judge_key: str | None = Field(default=None, repr=False)
     live: tuple[Exchange, ...] = ()
     """A sample of the replies that real users got."""

@@ -15,9 +15,9 @@ from tests.support.tools import Recorder, free_port
 WORKED_EXAMPLE = [2.118277072906494, 1.283505916595459, 1.2598984241485596, 1.2809255123138428, 1.2844314575195312]
 
 
-def check(answer, timeout=60, log=None, **settings):
+def check(answer, timeout=60, log=None, profile="persona", **settings):
     with answering(lambda body, _: answer(body)) as endpoint:
-        job = StressJob(endpoint=endpoint.replace(timeout=timeout), settings=Stress(**settings))
+        job = StressJob(endpoint=endpoint.replace(timeout=timeout), settings=Stress(**settings), profile=profile)
         return stress_check(job, log or Recorder())
 
 
@@ -58,11 +58,43 @@ def test_requests_run_at_the_set_concurrency_after_a_warm_up_that_is_not_counted
     assert "too few requests" in log.lines[-1]
 
 
-@pytest.mark.parametrize(("bad", "reason"), [(said(" "), "reply was empty"), ((500, {"error": "NaN"}), "500: NaN")])
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (said(" "), "reply was empty"),
+        (said("<think>"), "the bare tag '<think>'"),
+        (said("[THINK] </s>"), "the bare tag"),
+        ((500, {"error": "NaN"}), "500: NaN"),
+    ],
+)
 def test_one_failed_or_empty_reply_shuts_the_gate(bad, reason):
     report = check(lambda body: bad if body["seed"] == 3 else said("Stew."))
     assert (report.requests, report.failed_requests) == (8, 1)
     assert reason in report.failure
+
+
+def test_a_model_that_answers_only_in_a_persona_fails_the_bare_question():
+    report = check(lambda body: said("Stew." if body["conversation"]["memory"] else ""))
+    assert (report.failed_requests, "reply was empty" in report.failure) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "tokens_to_answer", "failure"),
+    [("Let me see.", 500, None), ("Let me see.", 10**6, "still reasoning"), ("<think> <think>", 500, "was empty")],
+)
+def test_a_thinking_model_passes_if_it_reasons_in_words_and_answers_in_the_end(reasoning, tokens_to_answer, failure):
+    def answer(body):
+        if body["overrides"]["max_output_tokens"] >= tokens_to_answer:
+            return said("Paris.")
+        return 200, said("")[1] | {"reasoning": reasoning, "finish_reason": "length"}
+
+    report = check(answer, profile="chat")
+    assert failure in report.failure if failure else report.failure is None
+
+
+def test_the_time_to_the_first_token_is_reported_at_the_median():
+    outcomes = [Outcome(2, first_token_seconds=seconds) for seconds in (0.1, 0.3, 1.5)]
+    assert summarize(outcomes, 1, Stress()).first_token_seconds == 0.3
 
 
 def test_a_cold_start_and_other_callers_load_are_waited_out():

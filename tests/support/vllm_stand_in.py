@@ -1,10 +1,12 @@
 """Stands in for `vllm serve`, with the quirks that were seen in the real one. Its tokens come from a script.
 
 STAND_IN_FOLDER holds what it was asked (`start.json`, `requests.jsonl`), and what it is told: `script.json`, a list of
-texts of which candidate i writes number seed + i; `hold`, while which it does not answer; and `fault`.
+texts of which candidate i writes number seed + i; `hold`, while which it does not answer; `slow`, while which a
+stream drips tokens without end, until its caller hangs up and it writes `aborted`; and `fault`.
 """
 
 import argparse
+import itertools
 import json
 import os
 import shutil
@@ -42,7 +44,18 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(500, {"error": {"message": "no kernel for this scheme"}})
         if problem := refusal(body):
             return self.answer(400, {"error": {"message": problem}})
-        return self.answer(200, {"choices": [choice(body, index) for index in range(body.get("n", 1))]})
+        if not body.get("stream"):
+            return self.answer(200, {"choices": [{"prompt_logprobs": prompt_logprobs(body)}]})
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+        try:
+            for event in events(body):
+                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+            self.wfile.write(b"data: [DONE]\n\n")
+        except OSError:
+            (folder / "aborted").touch()
+        return None
 
     def answer(self, status, body):
         data = json.dumps(body).encode()
@@ -63,31 +76,50 @@ def refusal(body):
     problems = {
         "no such model": body["model"] != options.served_model_name,
         "n must be 1 when using greedy sampling": body.get("n", 1) > 1 and body["temperature"] == 0,
-        "temperature must be in [0, 2]": body["temperature"] > 2,
+        "temperature must be in [0, 2]": body.get("temperature", 1) > 2,
         "at most 4 stop strings": len(body.get("stop", [])) > 4,
-        "seed is out of range": not -(2**63) <= body["seed"] < 2**63,
+        "seed is out of range": not -(2**63) <= body.get("seed", 0) < 2**63,
+        "prompt_logprobs cannot be streamed": body.get("stream") and body.get("prompt_logprobs"),
         "over the model's length": len(body["prompt"]) + body["max_tokens"] > options.max_model_len,
     }
     return next((problem for problem, found in problems.items() if found), None)
 
 
-def choice(body, index):
+def prompt_logprobs(body):
+    """Each token of the prompt comes second to token 5."""
+    positions = ({"5": {"logprob": -0.5}, str(token): {"logprob": -token / 10}} for token in body["prompt"][1:])
+    return [None, *positions]
+
+
+def events(body):
+    """One token each, mixed across the candidates."""
+    while (folder / "slow").exists():
+        yield {"choices": [choice(0, tokenizer.token_to_id("a"), -1.0)]}
+        time.sleep(0.2)
+    for step in itertools.zip_longest(*(candidate(body, index) for index in range(body.get("n", 1)))):
+        yield from ({"choices": [each]} for each in step if each)
+        if fault() == "fails in mid-stream":
+            yield {"error": {"message": "the engine is gone"}}
+            return
+
+
+def candidate(body, index):
     script = json.loads((folder / "script.json").read_text())
     number = (body["seed"] + index) % len(script)
-    tokens, text = [], ""
-    for token in tokenizer.encode(script[number] + "</s>").ids[: body["max_tokens"]]:
+    scripted = tokenizer.encode(script[number] + "</s>").ids
+    # A prompt that ends with the start of the text is continued from there.
+    said = max(size for size in range(len(scripted)) if not size or body["prompt"][-size:] == scripted[:size])
+    tokens = []
+    for token in scripted[0 if body.get("stop") else said :][: body["max_tokens"]]:
         tokens.append(token)
-        text = tokenizer.decode(tokens)
-        if stop := next((word for word in body.get("stop", []) if word in text), None):
-            text = text.partition(stop)[0]
-            break
-    chances = {"token_logprobs": [-1.0 - number] * len(tokens)}  # the earlier in the script, the likelier
-    return {
-        "index": index,
-        "text": text,
-        "token_ids": tokens if body.get("return_token_ids") else None,
-        "logprobs": None if body.get("logprobs") is None else chances,
-    }
+        yield choice(index, token, -1.0 - number)  # the earlier in the script, the likelier
+        if any(word in tokenizer.decode(tokens) for word in body.get("stop", [])):
+            return
+
+
+def choice(index, token, logprob):
+    logprobs = {"token_logprobs": [logprob], "top_logprobs": [{f"token_id:{token}": logprob}]}
+    return {"index": index, "token_ids": [token], "logprobs": logprobs}
 
 
 if __name__ == "__main__":
@@ -104,9 +136,13 @@ if __name__ == "__main__":
         [shutil.which("sleep"), "600"], env={}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     start = {"pid": os.getpid(), "worker": worker.pid, "argv": sys.argv, "variables": [*os.environ]}
+    start["cache"] = os.environ.get("VLLM_CACHE_ROOT")
+    print("INFO Loading the weights.", flush=True)
     (folder / "start.json").write_text(json.dumps(start))
     if fault() == "out of memory":
         print("(EngineCore) ERROR torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB.")
         sys.exit("RuntimeError: Engine core initialization failed. See root cause above.")
+    if fault() == "bare assertion":
+        sys.exit("(EngineCore) AssertionError")
     tokenizer = Tokenizer.from_file(f"{options.model}/tokenizer.json")
     socketserver.ThreadingUnixStreamServer(options.uds, Handler).serve_forever()

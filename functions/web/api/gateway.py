@@ -1,30 +1,61 @@
 """The OpenAI-compatible gateway. `model` is a submission's id or an alias."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from functions.submissions import queries
-from functions.submissions.chat import chat
+from functions.submissions import chat, queries
 from functions.web.api.access import TheCaller, ThePlatform
+from functions.web.streaming import EventResponse, answered_by, whole_reply
 from seatrial.serving import openai_wire
+from seatrial.serving.events import event
+from seatrial.serving.openai_requests import ChatCompletionRequest, CompletionRequest
+from seatrial.submission.records import Delta
 
-router = APIRouter(prefix="/v1", tags=["gateway"])
+router = APIRouter(tags=["gateway"])
 
 
-@router.post("/chat/completions")
-def chat_completions(platform: ThePlatform, caller: TheCaller, body: openai_wire.ChatCompletionRequest) -> Response:
-    reply = chat(platform, caller, body.model, body.chat_request())
+@router.post("/v1/chat/completions")
+def chat_completions(
+    platform: ThePlatform, caller: TheCaller, request: Request, body: ChatCompletionRequest
+) -> Response:
+    stream = chat.stream_chat(platform, caller, body.model, body.chat_request())
     if body.stream:
-        return Response("".join(openai_wire.chat_chunks(reply, body)), media_type="text/event-stream")
-    return JSONResponse(openai_wire.chat_completion(reply, body.model))
+        return EventResponse(stream, _chat_events(stream, body), openai_wire.error_event)
+    return JSONResponse(openai_wire.chat_completion(whole_reply(request, stream), body), headers=answered_by(stream))
 
 
-@router.get("/models")
+@router.post("/v1/completions")
+def completions(platform: ThePlatform, caller: TheCaller, body: CompletionRequest) -> Response:
+    stream = chat.complete(platform, caller, body)
+    if body.stream:
+        events = chain(map(event, stream), [openai_wire.END_OF_STREAM])
+        return EventResponse(stream, events, openai_wire.error_event)
+    (completion,) = stream
+    return JSONResponse(completion, headers=answered_by(stream))
+
+
+@router.get("/v1/models")
 def models(platform: ThePlatform, caller: TheCaller) -> dict[str, Any]:
-    names = queries.model_names(platform, caller)
-    return {
-        "object": "list",
-        "data": [{"id": name, "object": "model", "created": 0, "owned_by": "seatrial"} for name in names],
-    }
+    return {"object": "list", "data": [openai_wire.model_card(name) for name in queries.model_names(platform, caller)]}
+
+
+@router.get("/v1/models/{name}")
+def model(platform: ThePlatform, caller: TheCaller, name: str) -> dict[str, Any]:
+    entry = chat.deployed_model(platform, caller, name)
+    return openai_wire.model_card(name, entry.created_at) | {"max_model_len": entry.context_tokens}
+
+
+@router.get("/health")
+async def health() -> dict[str, str]:
+    """Says only that this server is up. It takes no key and does no work, so a load balancer can ask it often."""
+    return {"status": "ok"}
+
+
+def _chat_events(stream: chat.Stream[Delta], body: ChatCompletionRequest) -> Iterator[str]:
+    chunks = openai_wire.ChatChunks(body)
+    yield from map(chunks.add, stream)
+    yield chunks.end()

@@ -2,12 +2,14 @@
 
 from typing import Annotated, get_args
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import JSONResponse
 
 from functions.submissions import queries, status, submit
-from functions.submissions.chat import chat
+from functions.submissions.chat import stream_chat
 from functions.submissions.stress import stress
 from functions.web.api.access import TheCaller, ThePlatform
+from functions.web.streaming import answered_by, delta_events, wants_events, whole_reply
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.fields import HubToken, SubmitRequest
 from seatrial.submission.formatter import Conversation
@@ -100,9 +102,15 @@ def usage(
     return queries.usage(platform, caller, submission_id, hours)
 
 
-@router.post("/models/{submission_id}/chat")
-def chat_with(platform: ThePlatform, caller: TheCaller, submission_id: str, body: Conversation) -> Reply:
-    return chat(platform, caller, submission_id, ChatRequest(conversation=body))
+@router.post("/models/{submission_id}/chat", response_model=Reply)
+def chat_with(
+    platform: ThePlatform, caller: TheCaller, request: Request, submission_id: str, body: Conversation
+) -> Response:
+    """With `Accept: text/event-stream`, the reply comes as it is written."""
+    stream = stream_chat(platform, caller, submission_id, ChatRequest(conversation=body))
+    if wants_events(request):
+        return delta_events(stream)
+    return JSONResponse(whole_reply(request, stream).model_dump(mode="json"), headers=answered_by(stream))
 
 
 @router.post("/models/{submission_id}/resubmit")

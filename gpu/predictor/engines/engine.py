@@ -1,63 +1,114 @@
 """What an engine does, and the candidate that it writes token by token."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from gpu.models.vocabulary import Vocabulary
+from gpu.predictor.engines.text import Detokenizer, ReasoningFilter, StopFilter
 from seatrial.submission.fields import GenerationParams
 
-COLDEST = 1e-5
+MIN_TEMPERATURE = 1e-5
 """Below this temperature, dividing by it overflows, and sampling is greedy in all but name."""
+MIN_LOGPROB = -9999.0
+"""JSON has no infinity. This is vLLM's floor too."""
+
+FinishReason = Literal["stop", "length"]
+
+
+@dataclass(frozen=True)
+class ScoredToken:
+    token: int
+    logprob: float
+    """The model's own, before temperature and penalties."""
+    top: dict[int, float] = field(default_factory=dict)
+    """The likeliest tokens in its place, if they were asked for."""
 
 
 class Draft:
     """One candidate. Both engines feed it, so they end a reply by the same rules."""
 
-    def __init__(self, vocabulary: Vocabulary, prompt: Sequence[int], params: GenerationParams) -> None:
-        self._vocabulary, self._params = vocabulary, params
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        continues: Sequence[int],
+        params: GenerationParams,
+        *,
+        stop_at_once: bool = False,
+        reasoning: ReasoningFilter | None = None,
+    ) -> None:
+        self._end_tokens, self._limit, self._reasoning = vocabulary.end_tokens, params.max_output_tokens, reasoning
         # Decoded alone, the first token would lose its leading space in a SentencePiece vocabulary.
-        self._context = list(prompt[-4:])
-        self._skip = len(vocabulary.decode(self._context))
-        self._reach = 2 + max((len(word.encode()) for word in params.stopping_words), default=0)
-        self._tokens: list[int] = []
-        self._log_probability = 0.0
-        self.length = 0
-        self.finish_reason: Literal["stop", "length"] | None = None
+        self._detokenizer = Detokenizer(vocabulary.decode, continues[-4:])
+        self._answer = StopFilter(params.stopping_words, vocabulary.plain, stop_at_once=stop_at_once)
+        self.tokens: list[ScoredToken] = []
+        self.reasoning_tokens = 0
+        self.finish_reason: FinishReason | None = None if self._limit else "length"
 
-    def add(self, token: int, log_probability: float) -> None:
-        self.length += 1
-        self._log_probability += log_probability
-        if token in self._vocabulary.end_tokens:
-            self.finish_reason = "stop"
+    def add(self, scored: ScoredToken) -> None:
+        self.tokens.append(scored)
+        if scored.token in self._end_tokens:
+            self.finish("stop")
             return
-        self._tokens.append(token)
-        # The short tail keeps a long reply linear. It may reach into the prompt, so the whole text has the last word.
-        tail = self._vocabulary.decode((self._context + self._tokens[-self._reach :])[-self._reach :])
-        if self._stop(tail) is not None and self._stop(self._decoded()) is not None:
+        self._write(self._detokenizer.add(scored.token))
+        if self._answer.after_stop is not None:
             self.finish_reason = "stop"
-        elif self.length >= self._params.max_output_tokens:
-            self.finish_reason = "length"
+        elif self.length >= self._limit:
+            self.finish("length")
+
+    def finish(self, reason: FinishReason) -> None:
+        """Lets through all that was held back."""
+        if rest := self._detokenizer.finish():
+            self._write(rest)
+        if self._reasoning and (rest := self._reasoning.finish()):
+            self._answer.add(rest)
+        self._answer.finish()
+        self.finish_reason = reason if self._answer.after_stop is None else "stop"
 
     @property
     def text(self) -> str:
-        text = self._decoded()
-        # The token limit can fall inside a character.
-        return self._vocabulary.plain(text[: self._stop(text)]).rstrip("\ufffd")
+        """It only ever grows."""
+        return self._answer.text if self.reasoning is None else self._answer.text.lstrip()
+
+    @property
+    def reasoning(self) -> str | None:
+        return self._reasoning.text if self._reasoning else None
+
+    @property
+    def length(self) -> int:
+        return len(self.tokens)
 
     @property
     def mean_log_probability(self) -> float:
-        return self._log_probability / max(self.length, 1)
+        return sum(scored.logprob for scored in self.tokens) / max(self.length, 1)
 
-    def _decoded(self) -> str:
-        return self._vocabulary.decode(self._context + self._tokens)[self._skip :]
+    def _write(self, piece: str) -> None:
+        if self._reasoning:
+            was_thinking = self._reasoning.is_thinking
+            piece = self._reasoning.add(piece)
+            if was_thinking and self._reasoning.is_thinking:
+                self.reasoning_tokens += 1
+        self._answer.add(piece)
 
-    def _stop(self, text: str) -> int | None:
-        return min((at for word in self._params.stopping_words if (at := text.find(word)) >= 0), default=None)
+
+@dataclass
+class Generation:
+    """One prompt's work. The engine fills the drafts, and `prompt_scores` if `score_prompt` is set."""
+
+    prompt: list[int]
+    drafts: list[Draft]
+    params: GenerationParams
+    seed: int
+    repetition_penalty: float = 1.0
+    top_logprobs: int = 0
+    score_prompt: bool = False
+    prompt_scores: list[ScoredToken] = field(default_factory=list)
+    """For each of the prompt's tokens but the first."""
 
 
 class Engine(Protocol):
-    def sample(self, prompt: list[int], params: GenerationParams, seed: int) -> list[Draft]:
-        """`params.best_of` finished candidates."""
+    def run(self, generation: Generation) -> Generator[None]:
+        """Yields whenever a draft has grown, until all are finished. Closing the generator stops the work."""
 
     def watch(self) -> None:
         """Raises when the engine dies. Returns at once if it cannot die apart from this process."""

@@ -3,8 +3,14 @@
 import torch
 from torch import Tensor
 
-from gpu.predictor.engines.engine import COLDEST
+from gpu.predictor.engines.engine import MIN_TEMPERATURE
 from seatrial.submission.fields import GenerationParams
+
+
+def penalize_repeats(logits: Tensor, seen: Tensor, penalty: float) -> Tensor:
+    """As in transformers and vLLM, `seen` holds the prompt's tokens as well as the reply's."""
+    repeated = logits.gather(1, seen)
+    return logits.scatter(1, seen, torch.where(repeated < 0, repeated * penalty, repeated / penalty))
 
 
 def pick(logits: Tensor, written: Tensor, params: GenerationParams, generator: torch.Generator) -> Tensor:
@@ -12,8 +18,11 @@ def pick(logits: Tensor, written: Tensor, params: GenerationParams, generator: t
     if params.presence_penalty or params.frequency_penalty:
         counts = torch.zeros_like(logits).scatter_add_(1, written, torch.ones_like(written, dtype=logits.dtype))
         logits = logits - params.frequency_penalty * counts - params.presence_penalty * (counts > 0)
-    if params.temperature < COLDEST:
+    if params.temperature < MIN_TEMPERATURE:
         return logits.argmax(-1, keepdim=True)
+    if params.top_k >= logits.shape[-1] and params.top_p == 1 and not params.min_p:
+        # Nothing is cut off, so the vocabulary need not be sorted.
+        return torch.multinomial((logits.double() / params.temperature).softmax(-1), 1, generator=generator)
     best, tokens = logits.topk(min(params.top_k, logits.shape[-1]))
     weights = (best.double() / params.temperature).softmax(-1)
     weights[weights < params.min_p * weights[:, :1]] = 0

@@ -16,8 +16,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from gpu.predictor.server import kserve_routes, openai_routes
 from gpu.predictor.server.bodies import read
 from gpu.predictor.server.service import Service
-from seatrial.errors import SeatrialError, Unauthorized, Unavailable, describe
+from gpu.predictor.server.streams import as_failure, event_stream
+from gpu.predictor.task import Task, sampling_params
+from seatrial.errors import SeatrialError, Unauthorized, Unavailable, describe, to_wire
 from seatrial.serving.body_limit import BodyLimit
+from seatrial.serving.events import EVENT_STREAM, delta_event, event
 from seatrial.serving.openai_wire import error_body
 from seatrial.serving.predictor_client import ChatRequest
 
@@ -46,7 +49,10 @@ def _routes(service: Service) -> FastAPI:
     @app.post("/chat")
     async def chat(request: Request) -> Response:
         body = await read(request, ChatRequest)
-        (reply,) = await service.replies(request, [body.conversation], body.overrides, body.seed)
+        task = Task(body, sampling_params(service.spec, body.overrides), body.seed)
+        if EVENT_STREAM in request.headers.get("accept", ""):
+            return event_stream(await service.stream(request, [task]), delta_event, lambda error: event(to_wire(error)))
+        (reply,) = await service.replies(request, [task])
         return Response(reply.model_dump_json(), media_type="application/json")
 
     @app.get("/metrics")
@@ -64,13 +70,16 @@ def _routes(service: Service) -> FastAPI:
 
     @app.exception_handler(Exception)
     async def crashed(request: Request, error: Exception) -> Response:
-        return _failure(request.scope, SeatrialError(f"The model failed to reply. {describe(error)[:300]}"), 500)
+        return _failure(request.scope, as_failure(error), 500)
 
     return app
 
 
 def _failure(scope: Scope, error: SeatrialError, status: int) -> Response:
-    body = error_body(error) if scope["path"].startswith(openai_routes.PREFIX) else {"error": str(error)}
+    body = error_body(error)
+    if not scope["path"].startswith(openai_routes.PREFIX):
+        details = {name: body["error"][name] for name in ("param", "code") if body["error"][name]}
+        body = {"error": str(error), **details}
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
     if isinstance(error, Unavailable) and error.retry_after is not None:
         headers["retry-after"] = str(math.ceil(error.retry_after))

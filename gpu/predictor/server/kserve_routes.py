@@ -3,6 +3,7 @@
 import re
 import struct
 import uuid
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
@@ -10,7 +11,10 @@ from pydantic import Field, ValidationError
 
 from gpu.predictor.server.bodies import read
 from gpu.predictor.server.service import Service
+from gpu.predictor.task import Source, Task, sampling_params
 from seatrial.errors import InvalidInput
+from seatrial.serving.predictor_client import ChatRequest
+from seatrial.serving.spec import PredictorSpec
 from seatrial.submission.formatter import Conversation
 from seatrial.values import Text, Value, explain
 
@@ -34,6 +38,10 @@ class _Parameters(Value):
         if seed is not None and not isinstance(seed, int):
             raise InvalidInput("seed: should be an integer.", "seed")
         return seed
+
+    def tasks(self, spec: PredictorSpec, sources: Sequence[Source]) -> list[Task]:
+        params = sampling_params(spec, self.overrides)
+        return [Task(source, params, self.seed) for source in sources]
 
 
 class _Predict(_Parameters):
@@ -92,20 +100,24 @@ def router(service: Service) -> APIRouter:
     async def predict(name: str, request: Request) -> object:
         service.check_name(name)
         body = await read(request, _Predict)
-        sources = [each if isinstance(each, str) else Conversation.parse(each, "instances") for each in body.instances]
-        replies = await service.replies(request, sources, body.overrides, body.seed)
+        sources = [each if isinstance(each, str) else _chat(each) for each in body.instances]
+        replies = await service.replies(request, body.tasks(service.spec, sources))
         return {"predictions": [reply.model_output for reply in replies]}
 
     @routes.post("/v2/models/{name}/infer")
     async def infer(name: str, request: Request) -> object:
         service.check_name(name)
         body, texts = await _read_infer(request)
-        replies = await service.replies(request, texts, body.overrides, body.seed)
+        replies = await service.replies(request, body.tasks(service.spec, texts))
         data = [reply.model_output for reply in replies]
         output = {"name": "reply", "datatype": "BYTES", "shape": [len(data)], "data": data}
         return {"model_name": name, "id": body.id or str(uuid.uuid4()), "outputs": [output]}
 
     return routes
+
+
+def _chat(instance: dict[str, Any]) -> ChatRequest:
+    return ChatRequest(conversation=Conversation.parse(instance, "instances"))
 
 
 async def _read_infer(request: Request) -> tuple[_Infer, list[str]]:

@@ -1,4 +1,4 @@
-"""OpenAI's routes. Candidates are ranked whole, so a stream starts once the best is chosen."""
+"""OpenAI's routes."""
 
 import time
 
@@ -7,15 +7,21 @@ from fastapi.responses import JSONResponse
 
 from gpu.predictor.server.bodies import read
 from gpu.predictor.server.service import Service
+from gpu.predictor.server.streams import event_stream
+from gpu.predictor.task import Task, sampling_params
 from seatrial.serving import openai_wire as wire
+from seatrial.serving.openai_requests import ChatCompletionRequest, CompletionRequest
+from seatrial.serving.spec import PredictorSpec
 
 PREFIX = "/openai/v1"
-_EVENTS = "text/event-stream"
+MAX_PROMPTS = 128
+DEFAULT_COMPLETION_TOKENS = 16
+"""Under the chat profile, as in OpenAI's API and in vLLM."""
 
 
 def router(service: Service) -> APIRouter:
     routes = APIRouter(prefix=PREFIX)
-    card = {"id": service.spec.name, "object": "model", "created": int(time.time()), "owned_by": "seatrial"}
+    card = wire.model_card(service.spec.name, time.time())
 
     @routes.get("/models")
     async def models() -> object:
@@ -28,21 +34,37 @@ def router(service: Service) -> APIRouter:
 
     @routes.post("/chat/completions")
     async def chat(request: Request) -> Response:
-        body = await read(request, wire.ChatCompletionRequest)
+        body = await read(request, ChatCompletionRequest)
         service.check_name(body.model)
-        asked = body.chat_request()
-        (reply,) = await service.replies(request, [asked.conversation], asked.overrides, asked.seed)
+        task = Task(body.chat_request(), sampling_params(service.spec, body.overrides()), body.seed)
         if body.stream:
-            return Response("".join(wire.chat_chunks(reply, body)), media_type=_EVENTS)
-        return JSONResponse(wire.chat_completion(reply, body.model))
+            chunks = wire.ChatChunks(body)
+            return event_stream(await service.stream(request, [task]), chunks.add, wire.error_event, chunks.end)
+        (reply,) = await service.replies(request, [task])
+        return JSONResponse(wire.chat_completion(reply, body))
 
     @routes.post("/completions")
     async def complete(request: Request) -> Response:
-        body = await read(request, wire.CompletionRequest)
+        body = await read(request, CompletionRequest)
         service.check_name(body.model)
-        replies = await service.replies(request, body.prompts, body.overrides(), body.seed)
+        tasks = _completion_tasks(service.spec, body)
         if body.stream:
-            return Response("".join(wire.completion_chunks(replies, body)), media_type=_EVENTS)
-        return JSONResponse(wire.completion(replies, body.model))
+            chunks = wire.CompletionChunks(body)
+            deltas = await service.stream(request, tasks, MAX_PROMPTS)
+            return event_stream(deltas, chunks.add, wire.error_event, chunks.end)
+        return JSONResponse(wire.completion(await service.replies(request, tasks, MAX_PROMPTS), body))
 
     return routes
+
+
+def _completion_tasks(spec: PredictorSpec, body: CompletionRequest) -> list[Task]:
+    overrides = body.overrides()
+    if spec.chat:
+        overrides.setdefault("max_output_tokens", DEFAULT_COMPLETION_TOKENS)
+    if body.echo and body.token_limit == 0:  # this is how a text is scored
+        params = sampling_params(spec, overrides | {"max_output_tokens": 1}).replace(max_output_tokens=0, best_of=1)
+    else:
+        params = sampling_params(spec, overrides)
+    # A caller's own `stop` is exact here, since evaluation tools must get the text that they would get from the model.
+    stop_at_once = body.stop is not None
+    return [Task(prompt, params, body.seed, stop_at_once, bool(body.echo), body.logprobs) for prompt in body.prompts]

@@ -11,18 +11,24 @@ from gpu.models.vocabulary import Vocabulary
 from gpu.predictor.engines.transformers_engine import TransformersEngine
 from gpu.predictor.responder import Responder
 from gpu.predictor.reward import RewardModel
+from gpu.predictor.task import Task
+from seatrial.serving.predictor_client import ChatRequest
 from seatrial.store import Location
+from seatrial.submission.fields import SamplingParams
 from tests.support.models import tiny
 from tests.support.predictors import GREETING, spec_for
 
 SPEC = spec_for(Location(url="unused"))
-PARAMS = SPEC.generation_params
+
+
+def greeting(seed, **overrides):
+    return Task(ChatRequest(conversation=GREETING), SamplingParams(**dict(SPEC.generation_params) | overrides), seed)
 
 
 @pytest.fixture(scope="module")
 def responder(tiny_model):
     vocabulary = Vocabulary(tiny_model)
-    engine = TransformersEngine(tiny_model, vocabulary)
+    engine = TransformersEngine(tiny_model)
     return lambda reward=None: Responder(SPEC, vocabulary, engine, reward and RewardModel(reward, SPEC))
 
 
@@ -30,7 +36,7 @@ def test_the_reward_model_decides_the_reply(responder, tiny_reward, tmp_path):
     contrary = shutil.copytree(tiny_reward, tmp_path / "contrary")
     tensors = load_file(tiny_reward / "model.safetensors")
     save_file(tensors | {"score.weight": -tensors["score.weight"]}, contrary / "model.safetensors")
-    liked, disliked = (responder(reward).reply(GREETING, PARAMS, 1) for reward in (tiny_reward, contrary))
+    liked, disliked = (responder(reward).reply(greeting(1)) for reward in (tiny_reward, contrary))
     ranked = [candidate.text for candidate in sorted(liked.candidates, key=lambda candidate: candidate.score)]
     assert len(set(ranked)) == 4
     assert (liked.model_output, disliked.model_output) == (ranked[-1], ranked[0])
@@ -57,22 +63,22 @@ def test_a_batch_scores_as_each_text_does_alone_and_cut_from_the_left(tmp_path, 
 
 
 def test_without_a_reward_model_the_likeliest_candidate_wins(responder):
-    reply = responder().reply(GREETING, PARAMS.replace(best_of=7), 1)
+    reply = responder().reply(greeting(1, best_of=7))
     assert len(reply.candidates) == 7
     assert reply.reward_input is None
     assert reply.model_output == max(reply.candidates, key=lambda candidate: candidate.score).text
 
 
 def test_an_empty_candidate_never_beats_one_with_text(responder):
-    params = PARAMS.replace(best_of=8, stopping_words=tuple(string.ascii_letters))
-    replies = [responder().reply(GREETING, params, seed) for seed in range(8)]
+    params = {"best_of": 8, "stopping_words": tuple(string.ascii_letters[:32]), "max_output_tokens": 1}
+    replies = [responder().reply(greeting(seed, **params)) for seed in range(16)]
     assert any(not max(reply.candidates, key=lambda candidate: candidate.score).text for reply in replies)
     assert all(reply.model_output for reply in replies)
 
 
 def test_a_seed_repeats_a_reply_and_no_seed_does_not(responder):
     def texts(seed):
-        return [candidate.text for candidate in responder().reply(GREETING, PARAMS, seed).candidates]
+        return [candidate.text for candidate in responder().reply(greeting(seed)).candidates]
 
     assert texts(2**80) == texts(2**80)
     assert texts(1) != texts(-1)

@@ -13,10 +13,10 @@ import pytest
 from gpu.models.vocabulary import Vocabulary
 from gpu.predictor.engines.vllm_engine import VllmEngine
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.serving.predictor_client import is_ready
+from seatrial.serving.predictor_client import ChatRequest, is_ready, stream
 from seatrial.serving.spec import TOKEN_VARIABLE
 from seatrial.store import Location
-from tests.support.predictors import predictor, spec_for, stored
+from tests.support.predictors import GREETING, predictor, spec_for, stored
 from tests.support.tools import listening, until
 from tests.support.vllm_stand_in import install
 
@@ -34,12 +34,12 @@ class Vllm:
         (self.folder / "fault").write_text(fault)
 
     @contextmanager
-    def held(self):
-        (self.folder / "hold").touch()
+    def held(self, how="hold"):
+        (self.folder / how).touch()
         try:
             yield
         finally:
-            (self.folder / "hold").unlink()
+            (self.folder / how).unlink()
 
     @property
     def requests(self):
@@ -63,7 +63,7 @@ def spec(tiny_model, tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared(spec, tmp_path_factory):
     vllm = Vllm(tmp_path_factory.mktemp("vllm"))
-    with predictor(spec, **vllm.variables) as running:
+    with predictor(spec, "--scratch", vllm.folder, **vllm.variables) as running:
         yield running.ready(), vllm
 
 
@@ -75,14 +75,18 @@ def vllm(tmp_path):
 def test_vllm_is_started_for_this_submission_and_without_our_secrets(shared):
     start = shared[1].start
     assert {"--tensor-parallel-size=2", "--max-model-len=280", "--generation-config=vllm"} <= set(start["argv"])
+    assert "--language-model-only" in start["argv"]
+    assert start["cache"] == str(shared[1].folder / "vllm-cache")
+    assert "INFO Loading the weights." in shared[0].lines
     assert "--trust-remote-code" not in start["argv"]
     assert not {TOKEN_VARIABLE, "AWS_SECRET_ACCESS_KEY"} & set(start["variables"])
 
 
 def test_the_parameters_reach_vllm_and_its_candidates_are_ranked(shared, tiny_model):
     running, vllm = shared
-    vllm.writes("\n", " Stew.", " Soup.", " Bread.")
+    vllm.writes(" ", " Stew.", " Soup.", " Bread.")
     params = {"temperature": 0.7, "top_p": 0.9, "top_k": 5, "min_p": 0.1, "presence_penalty": 1, "frequency_penalty": 2}
+    params["repetition_penalty"] = 1.25
     reply = running.chat(**params)
     assert reply.model_output == "Stew."
     assert sorted(candidate.text for candidate in reply.candidates) == ["", "Bread.", "Soup.", "Stew."]
@@ -103,6 +107,60 @@ def test_vllms_quirks_do_not_show(shared):
         {candidate.text for candidate in running.chat(seed=seed).candidates} for seed in (2**70, 2**70 + 1)
     )
     assert not first & second
+
+
+def test_a_stop_word_before_any_text_does_not_end_the_reply_although_vllm_stops_at_it(shared):
+    running, vllm = shared
+    vllm.writes("\n\nStew.\nUser: no")
+    reply = running.chat(best_of=2)
+    assert [candidate.text for candidate in reply.candidates] == ["Stew.", "Stew."]
+    assert (reply.output_tokens, reply.finish_reason) == (8, "stop")
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_a_caller_who_hangs_up_stops_vllm(shared, streams):
+    running, vllm = shared
+    (vllm.folder / "aborted").unlink(missing_ok=True)
+    before = running.metric('seatrial_tokens_total{kind="output"}')
+    with vllm.held("slow"):
+        if streams:
+            with closing(
+                stream(running.endpoint, ChatRequest(conversation=GREETING, overrides={"best_of": 1}))
+            ) as deltas:
+                assert next(deltas).content == "a"
+        else:
+            with pytest.raises(httpx.ReadTimeout):
+                running.http.post("/chat", json=CHAT | {"overrides": {"best_of": 1}}, timeout=httpx.Timeout(60, read=1))
+        until((vllm.folder / "aborted").exists)
+        until(lambda: running.metric("seatrial_admitted_requests") == 0)
+    assert running.metric('seatrial_tokens_total{kind="output"}') - before < 24
+
+
+def test_a_failure_in_mid_stream_reaches_the_caller_after_the_text_so_far(shared):
+    running, vllm = shared
+    vllm.writes("Stew.")
+    vllm.breaks("fails in mid-stream")
+    try:
+        deltas = stream(running.endpoint, ChatRequest(conversation=GREETING, overrides={"best_of": 1}))
+        assert next(deltas).content == "S"
+        with pytest.raises(SeatrialError, match="the engine is gone"):
+            next(deltas)
+    finally:
+        vllm.breaks("")
+
+
+def test_vllms_scores_are_echoed_for_the_prompt_and_the_reply(shared):
+    running, vllm = shared
+    vllm.writes("Stew.")
+    body = {"model": "cook-v1", "prompt": [14, 15, 16], "echo": True, "logprobs": 1, "max_tokens": 1, "best_of": 1}
+    (choice,) = running.http.post("/openai/v1/completions", json=body).json()["choices"]
+    assert choice["text"] == "abcS"
+    assert choice["logprobs"] == {
+        "tokens": ["a", "b", "c", "S"],
+        "token_logprobs": [None, -1.5, -1.6, -1.0],
+        "top_logprobs": [None, {"1": -0.5, "b": -1.5}, {"1": -0.5, "c": -1.6}, {"S": -1.0}],
+        "text_offset": [0, 1, 2, 3],
+    }
 
 
 def test_ten_times_its_capacity_is_shed_and_then_it_recovers(shared):
@@ -168,7 +226,11 @@ def test_it_dies_when_vllm_does(spec, vllm):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("out of memory", "status 1. OutOfMemoryError: CUDA out of memory"), ("engine dead", "lost its engine")],
+    [
+        ("out of memory", "status 1. OutOfMemoryError: CUDA out of memory"),
+        ("engine dead", "lost its engine"),
+        ("bare assertion", "status 1. AssertionError"),
+    ],
 )
 def test_the_first_cause_of_vllms_end_is_reported(tiny_model, vllm, monkeypatch, fault, message):
     for name, value in vllm.variables.items():

@@ -68,12 +68,17 @@ def test_overrides_lower_the_limits(cook):
     assert reply.finish_reason == "length"
 
 
+def test_a_token_limit_above_the_submissions_is_clamped(cook):
+    reply = cook.chat(max_output_tokens=10**12, temperature=0, stopping_words=[])
+    assert (reply.output_tokens, reply.finish_reason) == (24, "length")
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
         ({"best_of": 5}, "best_of is above this submission's 4"),
         ({"max_input_tokens": 257}, "max_input_tokens is above"),
-        ({"max_output_tokens": 25}, "max_output_tokens is above"),
+        ({"repetition_penalty": 0}, "repetition_penalty: should be greater"),
         ({"top_p": 0}, "top_p: should be greater than 0"),
         ({"temprature": 1}, "Did you mean 'temperature'"),
     ],

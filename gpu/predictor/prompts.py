@@ -1,0 +1,73 @@
+"""From a request to the tokens that the model reads. Persona shortens what does not fit, and chat refuses it."""
+
+from dataclasses import dataclass
+
+from gpu.models.vocabulary import Vocabulary
+from gpu.predictor.fitting import fit, fit_text
+from gpu.predictor.templates.chat_template import ChatTemplate, TemplateRefusal
+from seatrial.errors import InvalidInput
+from seatrial.serving.messages import alternating, as_messages
+from seatrial.serving.predictor_client import ChatRequest
+from seatrial.serving.spec import PredictorSpec
+
+TOO_LONG = "context_length_exceeded"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    tokens: list[int]
+
+
+class Prompts:
+    def __init__(self, spec: PredictorSpec, vocabulary: Vocabulary, template: ChatTemplate | None) -> None:
+        self._spec, self._vocabulary, self._template = spec, vocabulary, template
+
+    def of_chat(self, request: ChatRequest, limit: int) -> Prompt:
+        if self._template is None:
+            return Prompt(*fit(request.as_conversation(), self._spec.formatter, self._vocabulary, limit))
+        text = _render(self._template, request)
+        # No start token is added: a template spells out the one that its model needs.
+        tokens = self._vocabulary.encode(text)
+        if not tokens:
+            raise InvalidInput("The model's chat template wrote nothing for these messages.", "messages")
+        if request.truncate and len(tokens) > (room := min(limit, self._spec.context_tokens // 2)):
+            tokens = tokens[-room:]
+            text = self._vocabulary.decode(tokens)
+        return self._checked(Prompt(text, tokens), limit, "messages")
+
+    def of_text(self, text: str, limit: int, *, keep_whole: bool) -> Prompt:
+        if self._template is None and not keep_whole:
+            return Prompt(*fit_text(text, self._vocabulary, limit))
+        return self._checked(Prompt(text, self._vocabulary.prompt(text)), limit, "prompt")
+
+    def of_tokens(self, tokens: tuple[int, ...], limit: int) -> Prompt:
+        size = self._vocabulary.size
+        for token in tokens:
+            if not 0 <= token < size:
+                raise InvalidInput(f"prompt: this model's token ids are 0 to {size - 1}. Use its tokenizer.", "prompt")
+        return self._checked(Prompt(self._vocabulary.decode(tokens), list(tokens)), limit, "prompt")
+
+    def _checked(self, prompt: Prompt, limit: int, field: str) -> Prompt:
+        limit = min(limit, self._spec.context_tokens - 1)  # the reply needs room for one token
+        if len(prompt.tokens) > limit:
+            raise InvalidInput(
+                f"The prompt has {len(prompt.tokens):,} tokens, and this model's maximum context length leaves room "
+                f"for {limit:,}. Shorten the {field}.",
+                field,
+                TOO_LONG,
+            )
+        return prompt
+
+
+def _render(template: ChatTemplate, request: ChatRequest) -> str:
+    if request.conversation is None:
+        return template.render(request.messages, request.template_arguments)
+    messages = as_messages(request.conversation)
+    if not messages:
+        raise InvalidInput("The conversation is empty. Give it a message.", "chat_history")
+    try:
+        return template.render(messages, request.template_arguments)
+    except TemplateRefusal:
+        # The roles were our choice and not the caller's, and battles give one conversation to many templates.
+        return template.render(alternating(messages), request.template_arguments)

@@ -1,0 +1,39 @@
+"""One reply's worth of a request, held to the submission's limits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from seatrial.errors import InvalidInput
+from seatrial.serving.predictor_client import ChatRequest
+from seatrial.serving.spec import PredictorSpec
+from seatrial.submission.fields import TOP_K_OFF, SamplingParams
+
+Source = ChatRequest | str | tuple[int, ...]
+"""A chat is formatted and answered. A text, or its token ids, is continued as it is."""
+
+
+@dataclass(frozen=True)
+class Task:
+    source: Source
+    params: SamplingParams
+    seed: int | None = None
+    stop_at_once: bool = False
+    """A stop word counts even before any text."""
+    echo: bool = False
+    logprobs: int | None = None
+    """How many of the likeliest tokens to report beside each token. None reports nothing."""
+
+
+def sampling_params(spec: PredictorSpec, overrides: Mapping[str, object]) -> SamplingParams:
+    own = spec.generation_params
+    values = own.model_dump() | {"repetition_penalty": spec.chat.repetition_penalty if spec.chat else 1.0}
+    values.update(overrides)
+    if isinstance(values["max_output_tokens"], int):  # many clients send a huge one by default
+        values["max_output_tokens"] = min(values["max_output_tokens"], own.max_output_tokens)
+    if values["top_k"] in (0, -1):
+        values["top_k"] = TOP_K_OFF
+    params = SamplingParams.parse(values)
+    for name in ("best_of", "max_input_tokens", "max_output_tokens"):  # the GPU was sized for these
+        if getattr(params, name) > (most := getattr(own, name)):
+            raise InvalidInput(f"{name} is above this submission's {most}. Ask for that or less.", name)
+    return params

@@ -1,0 +1,116 @@
+"""What the chat profile needs from a repo. The template is only looked for: rendering it is for its own predictor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from seatrial.checkpoint.files import Files, quoted
+from seatrial.checkpoint.side_files import read_settings
+from seatrial.errors import BadModel, InvalidInput
+from seatrial.submission.fields import TOP_K_OFF, ChatFacts, GenerationParams, SamplingParams, Submission
+from seatrial.submission.formatter import Formatter
+
+UNSTATED_CONTEXT = 2048
+"""For a model whose config names no context, as a state space model's does not. vLLM assumes the same."""
+MIN_INPUT_TOKENS = 256
+MAX_CONTEXT = 10**7
+
+_DEFAULTS = {
+    **{name: name for name in ("temperature", "top_p", "top_k", "min_p")},
+    **{name: name for name in ("repetition_penalty", "presence_penalty", "frequency_penalty")},
+    "max_new_tokens": "max_output_tokens",
+}
+"""The keys of generation_config.json that vLLM takes as defaults, with our names for them."""
+
+
+@dataclass(frozen=True)
+class ChatFiles:
+    has_template: bool
+    generation_config: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, files: Files) -> Self:
+        settings = read_settings(files)
+        template = settings.get("tokenizer_config.json", {}).get("chat_template")
+        if isinstance(template, list):  # several, each with a name
+            named = [each for each in template if isinstance(each, dict)]
+            template = next((each.get("template") for each in named if each.get("name") == "default"), None)
+        has_template = files.sizes.get("chat_template.jinja", 0) > 0 or bool(isinstance(template, str) and template)
+        return cls(has_template, settings.get("generation_config.json", {}))
+
+
+def persona_notes(files: ChatFiles) -> tuple[str, ...]:
+    if not files.has_template:
+        return ()
+    return ("The repo has a chat template, which the persona profile does not use. For that, add --profile chat.",)
+
+
+def inspect_chat(submission: Submission, files: ChatFiles, context: int | None) -> tuple[ChatFacts, tuple[str, ...]]:
+    """The facts, and notes for the plan. `context` is the model's own."""
+    if submission.formatter != Formatter():
+        raise InvalidInput(
+            "the chat profile uses the repo's own chat template, and no formatter. "
+            "Leave the formatter out, or use --profile persona.",
+            "formatter",
+        )
+    if not files.has_template:
+        raise BadModel(
+            "it has no chat template, in tokenizer_config.json or chat_template.jinja, and the chat profile needs one. "
+            "Use --profile persona, or save a tokenizer that has a template beside the model.",
+            "profile",
+        )
+    defaults, notes = _defaults(files.generation_config, min(context or UNSTATED_CONTEXT, MAX_CONTEXT))
+    facts = ChatFacts(
+        context_tokens=0,
+        defaults=GenerationParams(**defaults.model_dump(exclude={"repetition_penalty"})),
+        repetition_penalty=defaults.repetition_penalty,
+    )
+    params = facts.fill(submission).generation_params
+    if context:
+        _check_limits(params, context)
+    served = min(params.total_tokens, context or max(params.max_input_tokens + 1, UNSTATED_CONTEXT))
+    return facts.replace(context_tokens=served), (*notes, *_candidate_notes(submission, params))
+
+
+def _defaults(config: Mapping[str, Any], context: int) -> tuple[SamplingParams, list[str]]:
+    longest = max(context - 1, 1)  # a prompt and its reply each need a token
+    values: dict[str, object] = {
+        "top_k": TOP_K_OFF,
+        "stopping_words": (),
+        "best_of": 1,
+        "max_input_tokens": max(longest, MIN_INPUT_TOKENS),
+        "max_output_tokens": longest,
+    }
+    notes = []
+    for key, name in _DEFAULTS.items():
+        value = config.get(key)
+        if value is None or (key == "top_k" and value in (0, -1)):
+            continue
+        try:
+            SamplingParams.parse({name: value})
+        except InvalidInput:
+            notes.append(f"generation_config.json sets {key} to {quoted(value)}, which is out of range and left out.")
+        else:
+            values[name] = value
+    defaults = SamplingParams.parse(values)
+    return defaults.replace(max_output_tokens=min(defaults.max_output_tokens, longest)), notes
+
+
+def _check_limits(params: GenerationParams, context: int) -> None:
+    """Each limit alone, since a prompt and its reply share the context."""
+    limits = {"max_input_tokens": max(context, MIN_INPUT_TOKENS), "max_output_tokens": context}
+    for name, most in limits.items():
+        if getattr(params, name) > most:
+            raise InvalidInput(
+                f"{name} ({getattr(params, name)}) is past its context of {context} tokens. Lower it, or leave it out.",
+                f"generation_params.{name}",
+            )
+
+
+def _candidate_notes(submission: Submission, params: GenerationParams) -> tuple[str, ...]:
+    asked = submission.generation_params
+    if submission.reward_repo and params.best_of == 1:
+        return ("The reward model has only one candidate to pick from. Set best_of to give it a choice.",)
+    if "best_of" in asked.model_fields_set and asked.best_of != params.best_of:
+        return ("Under the chat profile best_of needs a reward model, so there is one candidate.",)
+    return ()
