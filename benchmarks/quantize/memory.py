@@ -2,13 +2,16 @@
 
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchmarks.processes import machine, measure
 from benchmarks.quantize.llama_shaped import SHAPE_3_GB, SHAPE_30_GB, WEIGHTS, Generated
-from gpu.quantize.numpy_kernel import quantize
-from gpu.quantize.stream import WeightStream
+from gpu.quantize.blocks import Conversion
+from gpu.quantize.kernels.choice import cpu_kernel
+from gpu.quantize.layout import output_shards
+from gpu.quantize.stream import NETWORK_BLOCK, WeightStream
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.store import Location, Write
 from seatrial.store.folder import FolderStore
@@ -26,8 +29,9 @@ class Sink(FolderStore):
 
 def stream(shape: str, scheme: str) -> None:
     model = Checkpoint.read(Generated(SHAPES[shape]), "model")
-    weights = WeightStream(model.files, model.weights.shards, model.recipe(SCHEMES[scheme]), quantize)
-    weights.write(Sink(Location.of(tempfile.gettempdir())), lambda count: None)
+    recipe = model.recipe(SCHEMES[scheme])
+    weights = WeightStream(model.files, Conversion(recipe, cpu_kernel()), NETWORK_BLOCK, threading.Event())
+    weights.write(output_shards(model.plan, recipe), Sink(Location.of(tempfile.gettempdir())), lambda count: None)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from seatrial.errors import Corrupt, MissingFile, SeatrialError
 from seatrial.prepared import transfer
-from seatrial.prepared.manifest import FORMAT, NAME, Manifest, read_manifest
+from seatrial.prepared.manifest import NAME, Manifest, read_manifest
 from seatrial.store import Location, Store
 from seatrial.submission.inspection import ModelFacts
 from seatrial.work.children import Reporter
@@ -22,13 +22,15 @@ def reuse(part: Preparation, target: Store, reporter: Reporter, advance: Callabl
         if manifest is None or not _holds(manifest, part.facts):
             continue
         try:
-            transfer.copy(source, target, manifest, in_store=True, advance=advance)
+            if not target.is_empty():  # An earlier attempt kept its finished shards, and a link cannot replace them.
+                target.purge()
+            copied = transfer.copy(source, target, manifest, in_store=True, advance=advance)
         except (MissingFile, Corrupt):
             reporter.log(f"The stored copy of {part.facts.source.name} is gone or damaged, so it is not reused.")
             target.purge()
             continue
         reporter.log(f"Reused the stored copy of {part.facts.source.name}: no weights were read from the Hub.")
-        return manifest
+        return copied
     return None
 
 
@@ -37,12 +39,11 @@ def copy_prepared(location: Location, target: Store, advance: Callable[[int], No
     source = location.open()
     if (manifest := read_manifest(source)) is None:
         raise MissingFile(f"{location.url} has no {NAME} any more. Prepare it again with `seatrial quantize`.")
-    transfer.copy(source, target, manifest, in_store=False, advance=advance)
-    return manifest
+    return transfer.copy(source, target, manifest, in_store=False, advance=advance)
 
 
 def _holds(manifest: Manifest, facts: ModelFacts) -> bool:
     if facts.source.kind == "prepared":
         return True
-    wanted = (facts.source.name.lower(), facts.source.revision, facts.scheme, FORMAT)
-    return (manifest.repo.lower(), manifest.revision, manifest.scheme, manifest.format) == wanted
+    wanted = (facts.source.name.lower(), facts.source.revision, facts.scheme)
+    return (manifest.repo.lower(), manifest.revision, manifest.scheme) == wanted

@@ -3,17 +3,14 @@
 import threading
 import time
 
+from seatrial.streams import Stopped
 from seatrial.work.children import Reporter
 
 SECONDS_BETWEEN_REPORTS = 0.25
 
 
-class Stopped(Exception):
-    """Another part of the job failed."""
-
-
 class Progress:
-    """Counts in stored bytes, the one size that every part knows before it starts."""
+    """Counts in stored bytes, the one size that every model knows before it starts."""
 
     def __init__(self, reporter: Reporter, total: int) -> None:
         self.stop = threading.Event()
@@ -21,9 +18,12 @@ class Progress:
         self._done, self._next_report = 0.0, 0.0
         self._lock = threading.Lock()
 
-    def advance(self, amount: float) -> None:
+    def check(self) -> None:
         if self.stop.is_set():
             raise Stopped
+
+    def advance(self, amount: float) -> None:
+        self.check()
         with self._lock:
             self._done += amount
             if (now := time.monotonic()) >= self._next_report:

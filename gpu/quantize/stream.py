@@ -1,177 +1,201 @@
-"""Read, check, quantize, digest and write, all at once, through a fixed number of buffers."""
+"""Reads, checks, quantizes, digests and writes shards, all at once, in a fixed amount of memory.
+
+One thread takes a block through every step, so that its bytes stay in that core's cache. Reading and converting run
+in parallel. The two digests and the write need a shard's bytes in order, so blocks take turns at each of those.
+"""
 
 import hashlib
-import itertools
-import json
 import math
 import os
 import struct
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+from functools import partial
 
-from gpu.quantize.kernel import Kernel, NotFinite
-from gpu.quantize.numpy_kernel import check_finite
+from gpu.quantize.blocks import Block, Conversion, Converted
+from gpu.quantize.layout import OutputShard
 from seatrial.checkpoint.files import MIB, Files
-from seatrial.checkpoint.schemes import Recipe
-from seatrial.checkpoint.tensors import ITEM_BYTES, Shard, Tensor, encode_header
-from seatrial.checkpoint.weights import INDEX, SAFETENSORS
-from seatrial.errors import BadModel, Corrupt
+from seatrial.errors import Corrupt
+from seatrial.prepared.digests import Algorithm, Digest, algorithm_for
 from seatrial.prepared.manifest import StoredFile
-from seatrial.store import Store
-from seatrial.streams import in_order
+from seatrial.store import Store, Write
+from seatrial.streams import Stopped, run_together
+from seatrial.values import Value
 
-BLOCK = 8 * MIB
+NETWORK_BLOCK = 8 * MIB
+"""Large enough that a request's round trip is small beside its transfer."""
+DISK_BLOCK = 2 * MIB
+"""Small enough to stay in the CPU's cache from the read to the write."""
 READS_AT_ONCE = 8
-MOST_THREADS = 16
-"""More would add memory and no speed: the digests are serial."""
+MAX_CORES = 16
+MAX_SHARDS_AT_ONCE = 4
+MAX_BYTES_AHEAD = 256 * MIB
+"""For each shard. It matters only for blocks that cannot be cut to size, such as a large expert's matrix."""
 
 
-@dataclass
-class _Block:
-    """A run of a source shard's bytes. `pieces` are (tensor, offset in the tensor, length); the header has none."""
-
-    shard: int
-    start: int
-    size: int
-    pieces: list[tuple[Tensor, int, int]] = field(default_factory=list)
-    buffer: memoryview = field(default_factory=lambda: memoryview(b""))
-    output: list[memoryview | bytes] = field(default_factory=list)
-    scales: list[tuple[bytes, float, float] | None] = field(default_factory=list)
+class WrittenShard(Value):
+    file: StoredFile
+    errors: dict[str, float]
 
 
 class WeightStream:
-    """Each source shard becomes one stored shard, with its tensors in the same order."""
+    def __init__(self, files: Files, conversion: Conversion, block_bytes: int, stop: threading.Event) -> None:
+        self._files, self._conversion, self._block_bytes, self._stop = files, conversion, block_bytes, stop
+        self._threads = READS_AT_ONCE + cores()
+        self._reading = threading.Semaphore(READS_AT_ONCE)
+        self._local = threading.local()
 
-    def __init__(self, files: Files, shards: Sequence[Shard], recipe: Recipe, kernel: Kernel) -> None:
-        self._files, self._shards, self._recipe, self._kernel = files, shards, recipe, kernel
-        self._stored = [[part for tensor in shard.tensors for part in recipe.stored(tensor)] for shard in shards]
-        self._headers = [encode_header(tensors) for tensors in self._stored]
-        self._read_digests = [hashlib.sha256() for _ in shards]
-        self._written_digests = [hashlib.sha256(header) for header in self._headers]
-        self._free: deque[memoryview] = deque()
-        self._open_tensor: list[tuple[bytes, float, float]] = []
-        self.errors: dict[str, float] = {}
+    def write(
+        self,
+        shards: Sequence[OutputShard],
+        store: Store,
+        advance: Callable[[int], None],
+        on_written: Callable[[str, WrittenShard], None] = lambda name, written: None,
+    ) -> dict[str, WrittenShard]:
+        """`advance` hears of each block's source bytes, and `on_written` of each shard once it is stored whole."""
+        pool = ThreadPoolExecutor(self._threads)
 
-    def write(self, store: Store, advance: Callable[[int], None]) -> dict[str, StoredFile]:
-        """`advance` hears of each block's source bytes, and stops the stream by raising."""
-        count, threads = len(self._shards), cores()
-        names = [f"model-{n + 1:05}-of-{count:05}.safetensors" for n in range(count)] if count > 1 else [SAFETENSORS]
-        written = {}
-        with ExitStack() as stages:
-            blocks: Iterator[_Block] = self._blocks()
-            for step, workers, ahead in (
-                (self._read, READS_AT_ONCE, READS_AT_ONCE + 2),
-                (self._digest_source, 1, 2),
-                (self._convert, threads, threads + 2),
-                (self._assemble, 1, 2),
-            ):
-                blocks = stages.enter_context(closing(in_order(step, blocks, workers, ahead)))
-            for number, run in itertools.groupby(blocks, lambda block: block.shard):
-                size = len(self._headers[number]) + sum(tensor.size for tensor in self._stored[number])
-                with store.writer(names[number], size) as write:
-                    write(self._headers[number])
-                    for block in run:
-                        for data in block.output:
-                            write(data)
-                        self._free.append(block.buffer)
-                        advance(block.size)
-                    self._check_source(number)
-                written[names[number]] = StoredFile(size=size, sha256=self._written_digests[number].hexdigest())
-        if count > 1:
-            written[SAFETENSORS + INDEX] = write_small(store, SAFETENSORS + INDEX, self._index(names))
-        return written
+        def write_one(shard: OutputShard) -> WrittenShard:
+            written = self._write_shard(shard, store, pool, advance)
+            on_written(shard.name, written)
+            return written
 
-    def _blocks(self) -> Iterator[_Block]:
-        for number, shard in enumerate(self._shards):
-            for start in range(0, shard.start, BLOCK):
-                yield _Block(number, start, min(BLOCK, shard.start - start))
-            block = _Block(number, shard.start, 0)
-            for tensor in shard.tensors:
-                whole_rows = tensor.name in self._recipe.targets
-                unit, done = ITEM_BYTES[tensor.dtype] * (tensor.shape[1] if whole_rows else 1), 0
-                while done < tensor.size:
-                    if length := min(tensor.size - done, (BLOCK - block.size) // unit * unit):
-                        block.pieces.append((tensor, done, length))
-                        block.size += length
-                        done += length
-                    else:
-                        yield block
-                        block = _Block(number, block.start + block.size, 0)
-            if block.size:
-                yield block
-
-    def _read(self, block: _Block) -> _Block:
         try:
-            block.buffer = self._free.pop()
-        except IndexError:
-            block.buffer = memoryview(bytearray(BLOCK))
-        self._files.read_into(self._shards[block.shard].name, block.start, block.buffer[: block.size])
-        return block
+            # A shard's digests can each use only one core, so further cores are given further shards.
+            at_once = min(math.ceil(cores() / 2), MAX_SHARDS_AT_ONCE)
+            results = run_together([partial(write_one, shard) for shard in shards], at_once, self._stop)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # A read that hangs must not delay the failure.
+        return {shard.name: written for shard, written in zip(shards, results, strict=True)}
 
-    def _digest_source(self, block: _Block) -> _Block:
-        if self._files.sha256(self._shards[block.shard].name):
-            self._read_digests[block.shard].update(block.buffer[: block.size])
-        return block
+    def _write_shard(
+        self, shard: OutputShard, store: Store, pool: ThreadPoolExecutor, advance: Callable[[int], None]
+    ) -> WrittenShard:
+        self._check()
+        source = shard.plan.source.name
+        expected, algorithm = self._files.sha256(source), algorithm_for(store.location)
+        packed = self._conversion.recipe.packed
+        with (
+            store.writer(shard.name, shard.size) as write,
+            closing(_InOrder(shard.header, write, algorithm, packed, digest_source=bool(expected))) as in_order,
+        ):
+            running: deque[Future[int]] = deque()
+            bytes_ahead = 0
+            for number, block in enumerate(self._conversion.blocks(shard.plan, self._block_bytes)):
+                while running and (len(running) >= 2 * self._threads or bytes_ahead + block.size > MAX_BYTES_AHEAD):
+                    bytes_ahead -= self._await(running.popleft(), advance)
+                running.append(pool.submit(self._take_through, source, number, block, in_order))
+                bytes_ahead += block.size
+            for future in running:
+                self._await(future, advance)
+            if expected and in_order.source_sha256.hexdigest() != expected:
+                raise Corrupt(f"{source} does not match the Hub's sha256. It was damaged on the way: submit again.")
+        return WrittenShard(file=in_order.digest.entry(), errors=in_order.errors)
 
-    def _convert(self, block: _Block) -> _Block:
-        rest = block.buffer
-        for tensor, _, length in block.pieces:
-            data, rest = rest[:length], rest[length:]
-            try:
-                if tensor.name in self._recipe.targets:
-                    done = self._kernel(data, tensor.dtype, tensor.shape[1], self._recipe)
-                    block.output.append(done.values)
-                    block.scales.append((done.scales, done.change, done.original))
-                    continue
-                if not tensor.name.endswith("masked_bias"):  # an old attention mask, which is -Inf in fp16
-                    check_finite(data, tensor.dtype)
-            except NotFinite:
-                raise BadModel(
-                    f"the tensor {tensor.name} holds NaN or Inf. Its training or merge went wrong: "
-                    "submit an earlier checkpoint."
-                ) from None
-            block.output.append(data)
-            block.scales.append(None)
-        return block
+    def _take_through(self, source: str, number: int, block: Block, in_order: "_InOrder") -> int:
+        data = self._buffer(block.size)
+        with self._reading:
+            self._check()
+            self._files.read_into(source, block.start, data)
+        in_order.digest_source(number, data)
+        in_order.store(number, self._conversion.convert(block, data))
+        return block.size
 
-    def _assemble(self, block: _Block) -> _Block:
-        """Puts each tensor's scales after its last rows. It sees the blocks one at a time, in order."""
-        output: list[memoryview | bytes] = []
-        for (tensor, offset, length), values, scales in zip(block.pieces, block.output, block.scales, strict=True):
-            output.append(values)
-            if scales is not None:
-                self._open_tensor.append(scales)
-                if offset + length == tensor.size:
-                    output.append(self._finish(tensor))
-        for data in output:
-            self._written_digests[block.shard].update(data)
-        block.output = output
-        return block
+    def _buffer(self, size: int) -> memoryview:
+        """Each thread keeps one, since new memory costs a page fault for every 4 KiB."""
+        if size > self._block_bytes:
+            return memoryview(bytearray(size))
+        if len(getattr(self._local, "buffer", b"")) < size:
+            self._local.buffer = bytearray(size)
+        return memoryview(self._local.buffer)[:size]
 
-    def _finish(self, tensor: Tensor) -> bytes:
-        scales, changes, originals = zip(*self._open_tensor, strict=True)
-        self._open_tensor = []
-        self.errors[tensor.name] = round(math.sqrt(sum(changes) / (sum(originals) or 1.0)), 6)
-        return b"".join(scales) + (struct.pack("<2q", *tensor.shape) if self._recipe.packed else b"")
+    def _await(self, future: Future[int], advance: Callable[[int], None]) -> int:
+        while not wait([future], timeout=0.1).done:
+            self._check()
+        advance(size := future.result())
+        return size
 
-    def _check_source(self, number: int) -> None:
-        name = self._shards[number].name
-        if (expected := self._files.sha256(name)) and self._read_digests[number].hexdigest() != expected:
-            raise Corrupt(f"{name} does not match the Hub's sha256. It was damaged on the way: submit again.")
-
-    def _index(self, names: list[str]) -> bytes:
-        homes = {tensor.name: name for name, tensors in zip(names, self._stored, strict=True) for tensor in tensors}
-        total = sum(tensor.size for tensors in self._stored for tensor in tensors)
-        return json.dumps({"metadata": {"total_size": total}, "weight_map": homes}, indent=1).encode()
+    def _check(self) -> None:
+        if self._stop.is_set():
+            raise Stopped
 
 
-def write_small(store: Store, name: str, data: bytes) -> StoredFile:
-    store.write(name, data)
-    return StoredFile(size=len(data), sha256=hashlib.sha256(data).hexdigest())
+class _InOrder:
+    """The steps that must see one shard's blocks in order. Each block calls them with its number."""
+
+    def __init__(self, header: bytes, write: Write, algorithm: Algorithm, packed: bool, digest_source: bool) -> None:
+        self.source_sha256, self.digest = hashlib.sha256(), Digest(algorithm)
+        self.errors: dict[str, float] = {}
+        self._write, self._packed, self._digests_source = write, packed, digest_source
+        self._source_turns, self._digest_turns, self._write_turns = _Turns(), _Turns(), _Turns()
+        self._scales: list[bytes] = []
+        self._change = self._original = 0.0
+        self.digest.update(header)
+        write(header)
+
+    def digest_source(self, number: int, data: memoryview) -> None:
+        if self._digests_source:
+            with self._source_turns.take(number):
+                self.source_sha256.update(data)
+
+    def store(self, number: int, converted: list[Converted]) -> None:
+        with self._digest_turns.take(number):
+            output = list(self._with_scales(converted))
+            for data in output:
+                self.digest.update(data)
+        with self._write_turns.take(number):
+            for data in output:
+                self._write(data)
+
+    def close(self) -> None:
+        """Afterwards no thread writes any more, and none waits for a block that has failed."""
+        for turns in (self._source_turns, self._digest_turns, self._write_turns):
+            turns.close()
+
+    def _with_scales(self, converted: list[Converted]) -> Iterator[bytes | memoryview]:
+        """A tensor's scales are stored after its last rows."""
+        for run in converted:
+            yield run.data
+            if run.quantized is None:
+                continue
+            self._scales.append(run.quantized.scales)
+            self._change += run.quantized.change
+            self._original += run.quantized.original
+            if run.is_last:
+                yield b"".join(self._scales)
+                if self._packed:
+                    yield struct.pack("<2q", *run.tensor.shape)
+                self.errors[run.tensor.name] = round(math.sqrt(self._change / (self._original or 1.0)), 6)
+                self._scales, self._change, self._original = [], 0.0, 0.0
+
+
+class _Turns:
+    """Lets threads through one at a time, in the order of their numbers. A turn that fails passes to nobody."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._next, self._closed = 0, False
+
+    @contextmanager
+    def take(self, number: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._next == number)
+            if self._closed:
+                raise Stopped
+            yield
+            self._next += 1
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Waits for the turn in progress."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
 
 
 def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MOST_THREADS)
+    return min(usable or 1, MAX_CORES)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, computed_field
 
 from seatrial.errors import Corrupt, MissingFile, SeatrialError
 from seatrial.store import Store
@@ -11,6 +11,8 @@ from seatrial.values import Value
 
 NAME = "seatrial-manifest.json"
 FORMAT = 1
+BLAKE3_FORMAT = 2
+"""The same files and fields, where a file has a BLAKE3 digest in place of its sha256."""
 
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
 
@@ -18,10 +20,11 @@ FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
 class StoredFile(Value):
     size: int
     sha256: str
+    """Empty beside `blake3`. The first release takes an entry without this key for damage, not for a newer format."""
+    blake3: str | None = None
 
 
 class Manifest(Value):
-    format: int = FORMAT
     owner: str | None = None
     """The submission's random uid. It tells these files from another registry's files of the same name."""
     repo: str
@@ -35,6 +38,12 @@ class Manifest(Value):
     errors: dict[str, float] = Field(default_factory=dict)
     """Each quantized tensor's relative error: the norm of the change over the norm of the original."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def format(self) -> int:
+        """The oldest that can hold it, so that as many releases as possible read it."""
+        return BLAKE3_FORMAT if any(file.blake3 for file in self.files.values()) else FORMAT
+
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files.values())
@@ -43,14 +52,19 @@ class Manifest(Value):
         store.write(NAME, self.model_dump_json(indent=1).encode())
 
 
+class _AnyFormat(Value):
+    format: int = FORMAT
+
+
 def read_manifest(store: Store) -> Manifest | None:
     where = f"{store.location.url}/{NAME}"
     try:
-        manifest = Manifest.model_validate_json(store.read(NAME))
+        text = store.read(NAME)
+        # The format is read by itself first, since a newer one may have changed any other field.
+        if (found := _AnyFormat.model_validate_json(text).format) > BLAKE3_FORMAT:
+            raise SeatrialError(f"{where} has format {found}, and this Seatrial reads {BLAKE3_FORMAT}. Upgrade it.")
+        return Manifest.model_validate_json(text)
     except MissingFile:
         return None
     except ValidationError:
         raise Corrupt(f"{where} is damaged. Resubmit the model to prepare its files again.") from None
-    if manifest.format > FORMAT:
-        raise SeatrialError(f"{where} has format {manifest.format}, and this Seatrial reads {FORMAT}. Upgrade it.")
-    return manifest

@@ -1,10 +1,10 @@
 """Copies and checks a prepared model's files against their manifest."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from seatrial.errors import Corrupt
+from seatrial.prepared.digests import Digest, algorithm_of
 from seatrial.prepared.manifest import Manifest, StoredFile
 from seatrial.store import Store
 from seatrial.streams import in_order
@@ -14,9 +14,8 @@ FILES_AT_ONCE = 4
 
 
 def verify(store: Store, manifest: Manifest) -> None:
-    def check(name: str) -> None:
-        for _ in _checked_blocks(store, name, manifest.files[name]):
-            pass
+    def check(name: str) -> StoredFile:
+        return _read_checked(store, name, manifest.files[name], lambda block: None)
 
     _each_file(store, manifest, check)
 
@@ -28,48 +27,63 @@ def copy(
     *,
     in_store: bool,
     advance: Callable[[int], None] = lambda count: None,
-) -> None:
-    """Every digest is checked. `in_store` lets the store link or copy by itself, and then reads the copy back."""
+) -> Manifest:
+    """Every digest is checked. `in_store` lets the store link or copy by itself, and then reads the copy back.
 
-    def one(name: str) -> None:
+    Gives the copy's manifest, in which a file that went into a bucket always has a sha256.
+    """
+
+    def one(name: str) -> StoredFile:
         file = manifest.files[name]
+        add_sha256 = target.location.is_s3 and not file.sha256
         if in_store and target.copy_from(source.location, name, file.size):
-            for block in _checked_blocks(target, name, file):
-                advance(len(block))
-            return
+            return _read_checked(target, name, file, lambda block: advance(len(block)), add_sha256)
         with target.writer(name, file.size) as write:
-            for block in _checked_blocks(source, name, file):
+
+            def pass_on(block: memoryview) -> None:
                 write(block)
                 advance(len(block))
 
-    _each_file(source, manifest, one)
+            return _read_checked(source, name, file, pass_on, add_sha256)
+
+    return manifest.replace(files=_each_file(source, manifest, one))
 
 
-def _each_file(store: Store, manifest: Manifest, step: Callable[[str], None]) -> None:
+def read_blocks(read_into: Callable[[str, int, memoryview], None], name: str, size: int) -> Iterator[memoryview]:
+    """A block is good until the next one is asked for. Its memory is then used again, which saves the page faults."""
+    ahead = 4
+    buffers = [memoryview(bytearray(min(BLOCK, size))) for _ in range(0, min(size, ahead * BLOCK), BLOCK)]
+
+    def read(start: int) -> memoryview:
+        block = buffers[start // BLOCK % ahead][: size - start]
+        read_into(name, start, block)
+        return block
+
+    return in_order(read, range(0, size, BLOCK), threads=ahead, ahead=ahead)
+
+
+def _each_file(store: Store, manifest: Manifest, step: Callable[[str], StoredFile]) -> dict[str, StoredFile]:
     sizes = store.files()
     for name, file in manifest.files.items():
         if sizes.get(name) != file.size:
             raise _damaged(store, name, "is missing" if name not in sizes else "has the wrong size")
     with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        list(pool.map(step, manifest.files))
+        return dict(zip(manifest.files, pool.map(step, manifest.files), strict=True))
 
 
-def read_blocks(read_into: Callable[[str, int, memoryview], None], name: str, size: int) -> Iterator[memoryview]:
-    def read(start: int) -> memoryview:
-        block = memoryview(bytearray(min(BLOCK, size - start)))
-        read_into(name, start, block)
-        return block
-
-    return in_order(read, range(0, size, BLOCK), threads=4, ahead=4)
-
-
-def _checked_blocks(store: Store, name: str, file: StoredFile) -> Iterator[memoryview]:
-    digest = hashlib.sha256()
+def _read_checked(
+    store: Store, name: str, file: StoredFile, take: Callable[[memoryview], None], add_sha256: bool = False
+) -> StoredFile:
+    found = Digest(algorithm_of(file))
+    added = Digest("sha256") if add_sha256 else None
     for block in read_blocks(store.read_into, name, file.size):
-        digest.update(block)
-        yield block
-    if digest.hexdigest() != file.sha256:
+        found.update(block)
+        if added:
+            added.update(block)
+        take(block)
+    if found.entry() != file:
         raise _damaged(store, name, "does not match its digest")
+    return added.entry() if added else file
 
 
 def _damaged(store: Store, name: str, how: str) -> Corrupt:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from blake3 import blake3
 from safetensors.torch import load_file
 
-from gpu.quantize import torch_kernel
 from gpu.quantize.job import prepare
-from gpu.quantize.stream import BLOCK
+from gpu.quantize.kernels import torch_kernel
+from gpu.quantize.stream import DISK_BLOCK
 from seatrial.checkpoint.preflight import preflight
 from seatrial.checkpoint.schemes import Recipe
 from seatrial.config.settings import Settings
@@ -58,8 +59,9 @@ def checked(location):
     """The manifest, once it proves true of exactly the files that are there."""
     store = location.open()
     manifest, files = read_manifest(store), {name: store.read(name) for name in store.files() if name != NAME}
-    found = {name: (len(data), hashlib.sha256(data).hexdigest()) for name, data in files.items()}
-    assert found == {name: (file.size, file.sha256) for name, file in manifest.files.items()}
+    digest = hashlib.sha256 if location.is_s3 else blake3
+    found = {name: (len(data), digest(data).hexdigest()) for name, data in files.items()}
+    assert found == {name: (file.size, file.sha256 or file.blake3) for name, file in manifest.files.items()}
     return manifest
 
 
@@ -91,7 +93,7 @@ def test_a_tensor_cut_into_blocks_equals_the_whole_one(wide, tmp_path, scheme):
     name, written = "model.layers.0.mlp.down_proj.weight", quantized(wide, tmp_path / "out", scheme) / WEIGHTS
     weight, stored = load_file(wide / WEIGHTS)[name], load_file(written)
     data = memoryview(bytearray(weight.view(torch.uint8).numpy().tobytes()))
-    assert len(data) > BLOCK
+    assert len(data) > DISK_BLOCK
     whole = torch_kernel.quantize(data, "BF16", 49152, Recipe(scheme, group=128 if scheme == "int4" else None), "cpu")
     values = stored[f"{name}_packed" if scheme == "int4" else name]
     assert [t.view(torch.uint8).numpy().tobytes() for t in (values, stored[f"{name}_scale"])] == [

@@ -1,4 +1,4 @@
-"""Quantizes on a CPU, bit for bit as compressed-tensors does, without the seconds that torch takes to load.
+"""The reference kernel, bit for bit as compressed-tensors. It also runs where compiling at run time is forbidden.
 
 compressed-tensors computes scale and quotient in the source's dtype. numpy has no bf16, so both are computed in
 fp32 and then rounded to that dtype's precision, which gives the same bits.
@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu.quantize.kernel import BOUNDS, HALF_RANGE, NotFinite, Quantized
+from gpu.quantize.kernels.contract import (
+    BOUNDS,
+    EPSILON,
+    HALF_RANGE,
+    NOT_FINITE,
+    SPARE_BITS,
+    UNDERFLOW,
+    NotFinite,
+    Quantized,
+)
 from seatrial.checkpoint.schemes import Recipe
 
 CHUNK = 2**18
@@ -19,10 +28,6 @@ CHUNK = 2**18
 Array = NDArray[Any]
 
 _BITS: dict[str, Any] = {"F8_E4M3": "u1", "F8_E5M2": "u1", "BF16": "<u2", "F16": "<u2", "F32": "<u4", "F64": "<u8"}
-# Without its sign, a float orders as its bits do, and from here on it is Inf or NaN.
-_NOT_FINITE = {"F8_E4M3": 0x7F, "F8_E5M2": 0x7C, "BF16": 0x7F80, "F16": 0x7C00, "F32": 0x7F800000, "F64": 0x7FF << 52}
-_EPSILON = {"BF16": 2.0**-7, "F16": 2.0**-10, "F32": 2.0**-23}
-_SPARE_BITS = {"BF16": 16, "F16": 13}
 
 _local = threading.local()
 
@@ -32,7 +37,7 @@ def check_finite(data: memoryview, dtype: str) -> None:
         bits = np.frombuffer(data, _BITS[dtype])
         # Read as signed, the largest is the largest positive float; read as unsigned, the largest negative one.
         positive, negative = int(bits.view(f"<i{bits.itemsize}").max()), int(bits.max())
-        if max(positive, negative - (1 << 8 * bits.itemsize - 1)) >= _NOT_FINITE[dtype]:
+        if max(positive, negative - (1 << 8 * bits.itemsize - 1)) >= NOT_FINITE[dtype]:
             raise NotFinite
 
 
@@ -53,6 +58,8 @@ def quantize(data: memoryview, dtype: str, width: int, recipe: Recipe) -> Quanti
         exact /= scales[span, None]
         _round_quotient(exact, dtype, rounded).clip(*BOUNDS[recipe.scheme], out=rounded)
         np.vecdot(exact, exact, out=originals[span])
+        if recipe.scheme == "fp8":
+            np.less(exact, -UNDERFLOW[dtype], out=values[span].view(np.bool_))
         _ENCODERS[recipe.scheme](exact, rounded, spare, values[span])
         np.vecdot(exact, exact, out=changes[span])
     if recipe.packed and recipe.bits == 8:
@@ -74,12 +81,12 @@ def _scales(bits: Array, dtype: str, scheme: str, spare: Array) -> Array:
     magnitudes = spare.reshape(-1).view(bits.dtype)[: bits.size]
     np.bitwise_and(bits.reshape(-1), (1 << 8 * bits.itemsize - 1) - 1, out=magnitudes)
     largest = np.maximum.reduceat(magnitudes, np.arange(0, bits.size, bits.shape[1]))
-    if largest.max() >= _NOT_FINITE[dtype]:
+    if largest.max() >= NOT_FINITE[dtype]:
         raise NotFinite
     scales = np.empty(len(largest), np.float32)
     _widen(largest, dtype, scales)
     _widen(_narrow(scales / HALF_RANGE[scheme], dtype), dtype, scales)
-    scales[scales == 0] = _EPSILON[dtype]
+    scales[scales == 0] = EPSILON[dtype]
     return scales
 
 
@@ -112,7 +119,7 @@ def _round_quotient(exact: Array, dtype: str, out: Array) -> Array:
     if dtype == "F32":
         return exact
     # Adding a half is enough: a quotient of two numbers never falls midway between two of their own precision.
-    spare_bits, bits = _SPARE_BITS[dtype], out.view(np.uint32)
+    spare_bits, bits = SPARE_BITS[dtype], out.view(np.uint32)
     np.add(exact.view(np.uint32), 1 << spare_bits - 1, out=bits)
     bits &= 2**32 - 2**spare_bits
     return out
@@ -138,8 +145,8 @@ def _int4(exact: Array, rounded: Array, spare: Array, out: Array) -> None:
 
 
 def _fp8(exact: Array, rounded: Array, spare: Array, out: Array) -> None:
+    """`out` comes holding 1 for each value that is negative."""
     bits, magic = rounded.view(np.uint32), spare.view(np.uint32)
-    np.less(rounded, 0, out=out.view(np.bool_))
     out *= 0x80
     # Adding and taking away 1.5 x 2^20 times a number's power of two rounds it to three bits, ties to even.
     # Below 2^-6 the spacing stays the same, as e4m3's does.

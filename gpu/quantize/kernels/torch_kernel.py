@@ -1,22 +1,18 @@
 """The same arithmetic in torch, for CUDA. It runs on any device, which is how it is tested without one."""
 
-from functools import partial
-
 import torch
 
-from gpu.quantize.kernel import BOUNDS, HALF_RANGE, Kernel, NotFinite, Quantized
+from gpu.quantize.kernels.contract import BOUNDS, HALF_RANGE, NotFinite, Quantized
 from seatrial.checkpoint.schemes import Recipe
 
 _DTYPES = {"BF16": torch.bfloat16, "F16": torch.float16, "F32": torch.float32}
 
 
-def on_cuda() -> tuple[Kernel, str] | None:
-    if not torch.cuda.is_available():
-        return None
-    return partial(quantize, device="cuda"), torch.cuda.get_device_name()
+def cuda_device() -> str | None:
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
 
 
-def quantize(data: memoryview, dtype: str, width: int, recipe: Recipe, device: str) -> Quantized:
+def quantize(data: memoryview, dtype: str, width: int, recipe: Recipe, device: str = "cuda") -> Quantized:
     weights = torch.frombuffer(data, dtype=torch.uint8).to(device, copy=True)
     weights = weights.view(_DTYPES[dtype]).view(-1, recipe.group or width)
     largest = weights.abs().amax(dim=1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Both kernels against compressed-tensors' own functions, which are what llmcompressor calls."""
+"""Every kernel against compressed-tensors' own functions, which are what llmcompressor calls."""
 
 import math
 from functools import partial
@@ -8,8 +8,8 @@ import torch
 from compressed_tensors.quantization import preset_name_to_scheme, quantize
 from compressed_tensors.quantization.utils import calculate_qparams
 
-from gpu.quantize import numpy_kernel, torch_kernel
-from gpu.quantize.kernel import NotFinite
+from gpu.quantize.kernels import compiled_kernel, numpy_kernel, torch_kernel
+from gpu.quantize.kernels.contract import NotFinite
 from seatrial.checkpoint.schemes import Recipe
 
 DTYPES = {"BF16": torch.bfloat16, "F16": torch.float16, "F32": torch.float32}
@@ -19,6 +19,7 @@ NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no 
 each_kernel = pytest.mark.parametrize(
     "kernel",
     [
+        pytest.param(compiled_kernel.quantize, id="compiled"),
         pytest.param(numpy_kernel.quantize, id="numpy"),
         pytest.param(partial(torch_kernel.quantize, device="cpu"), id="torch"),
         pytest.param(partial(torch_kernel.quantize, device="cuda"), id="cuda", marks=NO_CUDA),

@@ -1,0 +1,1 @@
+"""The arithmetic of quantizing: compiled for this CPU, in torch for CUDA, and in numpy as the reference."""

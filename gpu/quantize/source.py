@@ -1,0 +1,53 @@
+"""Opens a model that preflight has passed, so that its weights can be streamed."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu.quantize.blocks import RowEdit
+from seatrial.checkpoint.config import role_of
+from seatrial.checkpoint.files import Files
+from seatrial.checkpoint.model import Checkpoint
+from seatrial.checkpoint.sources import reopen
+from seatrial.checkpoint.weights import read_headers
+from seatrial.submission.inspection import ModelFacts
+
+UNPACKING_SHARE = 0.5
+"""How much of the progress figure unpacking takes, for a model that is pickled."""
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    checkpoint: Checkpoint
+    weight_files: Files
+    """Where the shards of the checkpoint's plan are read. For pickles this is scratch disk."""
+    edit: RowEdit | None = None
+    was_unpacked: bool = False
+
+
+@contextmanager
+def open_model(
+    facts: ModelFacts, token: str | None, scratch: Path | None, advance: Callable[[float], None]
+) -> Iterator[OpenModel]:
+    """Every part of a job opens the model for itself. `advance` hears of work done, as a share of the model's."""
+    with ExitStack() as cleanup:
+        files = cleanup.enter_context(closing(reopen(facts.source, token)))
+        checkpoint = Checkpoint.read(files, role_of(facts.architecture))
+        if not checkpoint.weights.pickles:
+            yield OpenModel(checkpoint, files)
+            return
+        if scratch:
+            scratch.mkdir(parents=True, exist_ok=True)
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="seatrial-", dir=scratch)))
+        yield _unpacked(checkpoint, folder, advance)
+
+
+def _unpacked(checkpoint: Checkpoint, folder: Path, advance: Callable[[float], None]) -> OpenModel:
+    from gpu.quantize.pickles import unpack  # Nothing else needs torch on a CPU.
+
+    share_of_a_byte = UNPACKING_SHARE / checkpoint.source_bytes
+    pickles, tied = checkpoint.weights.pickles, checkpoint.is_tied
+    files = unpack(checkpoint.files, pickles, folder, tied, lambda count: advance(count * share_of_a_byte))
+    return OpenModel(checkpoint.holding(read_headers(files, sorted(files.sizes))), files, was_unpacked=True)
