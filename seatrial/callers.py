@@ -1,8 +1,15 @@
 """Who asks for an operation."""
 
 import hashlib
+from typing import Literal
 
 from seatrial.values import Value
+
+Scope = Literal["all", "chat"]
+"""What a key may do: all that its developer may, or only talk to models."""
+
+PLATFORM_ACTORS = frozenset({"pipeline", "sweep", "webhook"})
+"""The names under which the platform's own acts appear in a submission's history."""
 
 
 class Caller(Value):
@@ -11,6 +18,14 @@ class Caller(Value):
     name: str
     admin: bool = False
     key: str | None = None
+    scope: Scope = "all"
+
+    @property
+    def actor(self) -> str:
+        """The name in a history. The first release let a key take one of the platform's names."""
+        if self.key and self.name.lower() in PLATFORM_ACTORS:
+            return f"key:{self.name}"
+        return self.name
 
 
 OPERATOR = Caller(name="operator", admin=True)
@@ -19,3 +34,22 @@ OPERATOR = Caller(name="operator", admin=True)
 def digest(key: str) -> str:
     # Keys are random, so a slow hash would add nothing.
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+class KeyRecord(Value):
+    """All that may be shown of a key. Times are ISO 8601, in UTC."""
+
+    id: str
+    name: str
+    admin: bool
+    scope: Scope
+    status: Literal["active", "expired", "revoked"]
+    created_at: str
+    expires_at: str | None
+    last_used_at: str | None
+    """Right to within a minute."""
+
+
+class NewKey(KeyRecord):
+    key: str
+    """The secret. It is not stored, so it is shown only this once."""

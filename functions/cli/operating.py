@@ -112,9 +112,10 @@ def create(
 ) -> None:
     """Make a key. It is shown this once."""
     from functions.operating.keys import create_key
+    from seatrial.callers import OPERATOR
 
     with options.platform(env) as platform:
-        key = create_key(platform, name, admin=admin)
+        key = create_key(platform, OPERATOR, name, admin=admin).key
     output.emit({"name": name, "admin": admin, "key": key}, as_json, lambda _: output.line(key))
 
 
@@ -122,7 +123,8 @@ def create(
 def revoke(name: KeyName, env: Env = "local", as_json: Json = False) -> None:
     """Revoke every key of that name."""
     from functions.operating.keys import revoke_keys
+    from seatrial.callers import OPERATOR
 
     with options.platform(env) as platform:
-        count = revoke_keys(platform, name)
+        count = revoke_keys(platform, OPERATOR, name)
     output.emit({"name": name, "revoked": count}, as_json, lambda _: output.line(f"Revoked {count} of {name}'s keys."))

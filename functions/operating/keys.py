@@ -1,35 +1,82 @@
-"""API keys: making and revoking them, and finding who is behind one."""
+"""API keys: making, listing and revoking them, and finding who is behind one."""
+
+import re
 
 from functions.context import Platform
-from seatrial.callers import OPERATOR, Caller
-from seatrial.errors import Forbidden, Unauthorized
+from seatrial.callers import OPERATOR, Caller, KeyRecord, NewKey, Scope
+from seatrial.errors import Forbidden, InvalidInput, Unauthorized
+
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+MAX_LIFETIME_DAYS = 3650
 
 
-def create_key(platform: Platform, name: str, *, admin: bool = False) -> str:
-    return platform.registry.keys.create(name, admin=admin)
+def create_key(
+    platform: Platform,
+    caller: Caller,
+    name: str,
+    *,
+    admin: bool = False,
+    scope: Scope = "all",
+    expires: str | None = None,
+) -> NewKey:
+    """`expires` is a lifetime, such as `30d`."""
+    require_admin(caller)
+    seconds = None if expires is None else _lifetime(expires)
+    return platform.registry.keys.issue(name, admin=admin, scope=scope, seconds=seconds)
 
 
-def revoke_keys(platform: Platform, name: str) -> int:
-    return platform.registry.keys.revoke(name)
+def list_keys(platform: Platform, caller: Caller) -> list[KeyRecord]:
+    """Oldest first, with the expired and the revoked."""
+    require_admin(caller)
+    return platform.registry.keys.all()
 
 
-def redeem_sign_in(platform: Platform, ticket: str) -> str | None:
-    """A new operator's key the first time that a ticket is shown, and None after that."""
+def revoke_keys(platform: Platform, caller: Caller, name: str, key_id: str | None = None) -> int:
+    """Revokes one key of that name, or without an id all of them. Returns how many."""
+    require_admin(caller)
+    return platform.registry.keys.revoke(name, key_id)
+
+
+def redeem_sign_in(platform: Platform, ticket: str, seconds: float) -> str | None:
+    """A new operator's key, good for `seconds`, the first time that a ticket is shown. None after that."""
     if not platform.registry.events.receive(f"sign-in:{ticket}", ""):
         return None
     # Nobody ever sees this key. It gives the browser a key's limits, and can be revoked like any other.
-    return create_key(platform, OPERATOR.name, admin=True)
+    return platform.registry.keys.issue(OPERATOR.name, admin=True, seconds=seconds).key
+
+
+def identify(platform: Platform, key_digest: str) -> Caller:
+    """Counts one request against the developer's rate. The key's scope is left for the caller to check."""
+    caller = platform.registry.keys.use(key_digest, platform.settings.limits.requests_per_minute)
+    if caller is None:
+        raise Unauthorized("This key is unknown, expired or revoked. Ask the operator for a new one.")
+    return caller
 
 
 def authenticate(platform: Platform, key_digest: str) -> Caller:
-    keys = platform.registry.keys
-    if (caller := keys.caller(key_digest)) is None:
-        raise Unauthorized("This key is unknown or revoked. Ask the operator for a new one.")
-    if not caller.admin:
-        keys.spend("requests", caller.name, platform.settings.limits.requests_per_minute)
+    """For all but talking to a model, so a key with a scope is refused."""
+    caller = identify(platform, key_digest)
+    require_full_scope(caller)
     return caller
+
+
+def require_full_scope(caller: Caller) -> None:
+    if caller.scope != "all":
+        raise Forbidden("This key may only talk to models. Ask the operator for one without `--scope chat`.")
 
 
 def require_admin(caller: Caller) -> None:
     if not caller.admin:
         raise Forbidden("This takes an admin's key.")
+
+
+def _lifetime(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,9})([smhdw])", text.strip().lower())
+    seconds = int(match[1]) * _UNIT_SECONDS[match[2]] if match else 0
+    if not 0 < seconds <= MAX_LIFETIME_DAYS * 86400:
+        raise InvalidInput(
+            f"{text[:100]!a} is no lifetime for a key. "
+            f"Give a number and s, m, h, d or w, as in 30d, up to {MAX_LIFETIME_DAYS}d.",
+            "expires",
+        )
+    return seconds

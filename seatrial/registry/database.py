@@ -1,4 +1,7 @@
-"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+"""Connections and transactions that behave alike on SQLite and PostgreSQL.
+
+In the cloud the database is a network away. So a statement outside `write` is one round trip, with no BEGIN or ping.
+"""
 
 import json
 import os
@@ -17,7 +20,7 @@ from sqlalchemy import exc
 from seatrial.errors import InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import with_retries
 
-HEAD = "0002"
+HEAD = "0003"
 
 
 class Database:
@@ -38,8 +41,8 @@ class Database:
             yield connection
             return
         with self._connect() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")  # a read that turns into a write cannot wait its turn
+            # In SQLite, a read that turns into a write cannot wait its turn.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             self._open.connection = connection
             try:
                 yield connection
@@ -47,24 +50,31 @@ class Database:
             finally:
                 self._open.connection = None
 
-    def rows(self, query: sa.Executable) -> Sequence[Any]:
-        if connection := getattr(self._open, "connection", None):
-            return list(connection.execute(query))
-        with self._connect() as connection:
-            return list(connection.execute(query))
+    def rows(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        with self._one_statement() as connection:
+            return list(connection.execute(query, values))
 
     def tuples(self, query: sa.Executable) -> Sequence[Any]:
         """The driver's own rows, for results so large that wrapping each would take most of the time."""
         with self._connect() as connection, connection.execute(query) as result:
             return result.cursor.fetchall()
 
-    def row(self, query: sa.Executable) -> Any:
-        return next(iter(self.rows(query)), None)
+    def row(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
+        return next(iter(self.rows(query, values)), None)
 
     def run(self, statement: sa.Executable) -> int:
         """Returns how many rows changed."""
-        with self.write() as connection:
+        with self._one_statement() as connection:
             return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount
+
+    def run_together(self, first: sa.Insert, *others: sa.Insert) -> None:
+        """All or none, and on PostgreSQL in one round trip. No two of them may write to one table."""
+        if not self.is_sqlite:
+            self.run(first.add_cte(*(statement.cte() for statement in others)))
+            return
+        with self.write():
+            for statement in (first, *others):
+                self.run(statement)
 
     def serialize(self, name: str) -> None:
         """Until this transaction ends, others that give the same name wait. SQLite has one writer anyway."""
@@ -73,23 +83,31 @@ class Database:
 
     def insert_new(self, table: sa.Table, **values: Any) -> bool:
         """False, and no change, if the key is taken."""
-        return self.run(self._insert(table).values(values).on_conflict_do_nothing()) == 1
+        return self.run(self.insert(table).values(values).on_conflict_do_nothing()) == 1
 
     def put(self, table: sa.Table, **values: Any) -> None:
-        self.run(
-            self._insert(table)
-            .values(values)
-            .on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
-        )
+        self.run(self.putting(table, [values]))
 
     def add(self, table: sa.Table, key: Mapping[str, Any], **amounts: int) -> None:
         """Add to counters, starting the row if need be."""
-        sums = {name: table.c[name] + amount for name, amount in amounts.items()}
-        self.run(
-            self._insert(table).values({**key, **amounts}).on_conflict_do_update(index_elements=list(key), set_=sums)
-        )
+        self.run(self.adding(table, [{**key, **amounts}]))
 
-    def _insert(self, table: sa.Table) -> Any:
+    def putting(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> sa.Insert:
+        """The statement that inserts these rows, or overwrites those whose key is taken."""
+        insert = self.insert(table).values(rows)
+        new = {name: insert.excluded[name] for name in rows[0]}
+        statement: sa.Insert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=new)
+        return statement
+
+    def adding(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> sa.Insert:
+        """The statement that inserts these rows, or adds to the counters of those whose key is taken."""
+        insert = self.insert(table).values(rows)
+        sums = {name: table.c[name] + insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+        statement: sa.Insert = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=sums)
+        return statement
+
+    def insert(self, table: sa.Table) -> Any:
+        """An INSERT of this database's own dialect, which can take ON CONFLICT."""
         if self.is_sqlite:
             from sqlalchemy.dialects import sqlite
 
@@ -97,6 +115,15 @@ class Database:
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)
+
+    @contextmanager
+    def _one_statement(self) -> Iterator[sa.Connection]:
+        """This thread's open transaction, or else a connection on which each statement commits by itself."""
+        if connection := getattr(self._open, "connection", None):
+            yield connection
+        else:
+            with self._connect() as connection:
+                yield connection
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
@@ -143,7 +170,7 @@ def _engine(url: str) -> sa.Engine:
         parsed = sa.make_url(url)
     except (exc.ArgumentError, ValueError):
         parsed = sa.make_url("unknown://")
-    options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 20}
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 15}
     timeout = float(os.environ.get("SEATRIAL_NETWORK_TIMEOUT", 60))
     if parsed.get_backend_name() == "sqlite" and parsed.database:
         connect_args = {"timeout": 30, "isolation_level": None}
@@ -152,10 +179,12 @@ def _engine(url: str) -> sa.Engine:
         return engine
     if parsed.get_backend_name() not in ("postgres", "postgresql"):
         raise InvalidInput("SEATRIAL_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH.")
-    from seatrial.registry.postgres import bounded_connector
+    from seatrial.registry.postgres import bounded_connector, replace_if_closed
 
     creator = bounded_connector(parsed.set(drivername="postgresql").render_as_string(hide_password=False), timeout)
-    return sa.create_engine("postgresql+psycopg://", creator=creator, pool_pre_ping=True, **options)
+    engine = sa.create_engine("postgresql+psycopg://", creator=creator, **options)
+    sa.event.listen(engine, "checkout", replace_if_closed)
+    return engine
 
 
 def _json_or_text(text: str) -> Any:

@@ -1,51 +1,156 @@
-"""API keys, stored as digests, and what each has spent of its rate limits."""
+"""API keys, stored as digests, and what each developer has spent of their limits."""
 
 import re
 import secrets
 import time
+from typing import Any
 
 import sqlalchemy as sa
 
-from seatrial.callers import OPERATOR, Caller, digest
+from seatrial.callers import OPERATOR, PLATFORM_ACTORS, Caller, KeyRecord, NewKey, Scope, digest
 from seatrial.errors import Busy, InvalidInput, NotFound
 from seatrial.registry.database import Database
+from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
 from seatrial.registry.tables import keys, rates
+
+ID_LENGTH = 12
+"""A key's id is the start of its digest."""
+LAST_USE_SECONDS = 60
+DAY_MINUTES = 1440
 
 
 class Keys:
     def __init__(self, database: Database) -> None:
         self._db = database
+        # Every request runs these, so they are built once.
+        now = sa.bindparam("now", type_=sa.Double)
+        unexpired = sa.or_(keys.c.expires_at.is_(None), keys.c.expires_at > now)
+        usable = sa.and_(keys.c.digest == sa.bindparam("key"), keys.c.revoked_at.is_(None), unexpired)
+        not_used_lately = sa.func.coalesce(keys.c.last_used_at, 0) < now - LAST_USE_SECONDS
+        self._find = sa.select(keys, not_used_lately.label("not_used_lately")).where(usable)
+        self._note_use = keys.update().where(usable, not_used_lately).values(last_used_at=now)
+        this_minute = sa.bindparam("this_minute", type_=sa.BigInteger)
+        first_request = sa.select("requests:" + keys.c.name, this_minute, 1).where(usable, ~keys.c.admin)
+        self._count_request = (
+            database.insert(rates)
+            .from_select(["subject", "minute", "requests"], first_request)
+            .on_conflict_do_update(index_elements=["subject", "minute"], set_={"requests": rates.c.requests + 1})
+            .returning(rates.c.requests)
+        )
+        spent = sa.select(self._count_request.cte("counted")).scalar_subquery().label("spent")
+        self._all_three = self._find.add_columns(spent).add_cte(self._note_use.cte("noted"))
+
+    def issue(self, name: str, *, admin: bool = False, scope: Scope = "all", seconds: float | None = None) -> NewKey:
+        _check_new_key(name, admin, scope)
+        key, now = f"st_{secrets.token_urlsafe(32)}", time.time()
+        expires_at = None if seconds is None else now + seconds
+        insert = keys.insert().values(
+            digest=digest(key), name=name, admin=admin, scope=scope, created_at=now, expires_at=expires_at
+        )
+        with self._db.write():
+            row = self._db.row(insert.returning(keys))
+        return NewKey(key=key, **dict(_record(row)))
 
     def create(self, name: str, *, admin: bool = False) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,62}", name, re.ASCII):
-            raise InvalidInput(f"{name[:100]!a} cannot name a key. Use up to 63 letters, digits and . _ @ -.")
-        if name == OPERATOR.name and not admin:
-            raise InvalidInput("`operator` owns what is submitted from the command line. Add --admin, or rename it.")
-        key = f"st_{secrets.token_urlsafe(32)}"
-        self._db.run(keys.insert().values(digest=digest(key), name=name, admin=admin, created_at=time.time()))
-        return key
+        """A key that has every right of its developer, and does not expire."""
+        return self.issue(name, admin=admin).key
 
-    def revoke(self, name: str) -> int:
-        """Revokes every key of that name, and counts them."""
-        named = keys.c.name == storable(name)
-        if not self._db.row(sa.select(keys.c.name).where(named)):
-            raise NotFound(f"There is no key named {name[:100]!a}.")
-        return self._db.run(keys.update().where(named, keys.c.revoked_at.is_(None)).values(revoked_at=time.time()))
+    def all(self) -> list[KeyRecord]:
+        return [_record(row) for row in self._db.rows(sa.select(keys).order_by(keys.c.created_at))]
 
-    def caller(self, key_digest: str) -> Caller | None:
-        row = self._db.row(sa.select(keys).where(keys.c.digest == key_digest, keys.c.revoked_at.is_(None)))
-        return Caller(name=row.name, admin=row.admin, key=row.digest) if row else None
+    def revoke(self, name: str, key_id: str | None = None) -> int:
+        """Revokes that one key of the name, or else all of them, and counts them."""
+        chosen = [keys.c.name == storable(name)]
+        if key_id is not None:
+            chosen.append(sa.func.substr(keys.c.digest, 1, ID_LENGTH) == storable(key_id))
+        if not self._db.row(sa.select(keys.c.name).where(*chosen).limit(1)):
+            with_id = "" if key_id is None else f" with the id {key_id[:100]!a}"
+            raise NotFound(f"There is no key named {name[:100]!a}{with_id}. `seatrial keys list` shows them.")
+        return self._db.run(keys.update().where(*chosen, keys.c.revoked_at.is_(None)).values(revoked_at=time.time()))
+
+    def use(self, key_digest: str, per_minute: int) -> Caller | None:
+        """Finds who holds a key, notes its use, and counts the request unless it is an admin's.
+
+        None for a key that is unknown, expired or revoked. On PostgreSQL this is one round trip.
+        """
+        now = time.time()
+        values = {"key": key_digest, "now": now, "this_minute": int(now // 60)}
+        if self._db.is_sqlite:
+            row = self._db.row(self._find, values)
+            spent = self._count_in_sqlite(row, values) if row else None
+        else:
+            row = self._db.row(self._all_three, values)
+            spent = row.spent if row else None
+        if row is None:
+            return None
+        _check_rate("requests", spent or 0, per_minute, now)
+        return Caller(name=row.name, admin=row.admin, key=row.digest, scope=row.scope)
 
     def spend(self, what: str, who: str, per_minute: int) -> None:
         """Counted here and not in memory, since any number of functions may serve one developer."""
-        minute, second = divmod(int(time.time()), 60)
-        key = {"subject": f"{what}:{who}", "minute": minute}
+        now = time.time()
+        _check_rate(what, self._add(f"{what}:{who}", int(now // 60), 1), per_minute, now)
+
+    def spend_storage(self, developer: str, size: int, per_day: int) -> None:
+        """Counts bytes that are about to be stored. Those that are refused do not count."""
+        now = time.time()
+        # The row is kept under the day's last minute, so that it is pruned like any other once that has passed.
+        tomorrow = (int(now // 60) // DAY_MINUTES + 1) * DAY_MINUTES
         with self._db.write():
-            self._db.add(rates, key, requests=1)
-            spent = self._db.row(sa.select(rates.c.requests).filter_by(**key)).requests
-        if spent > per_minute:
-            raise Busy(f"The limit is {per_minute} {what} a minute. Try again in {60 - second} s.", 60 - second)
+            if self._add(f"bytes:{developer}", tomorrow - 1, size) > per_day:
+                raise Busy(
+                    f"{developer} may store {per_day:,} bytes a day. Try again after midnight, UTC.",
+                    tomorrow * 60 - now,
+                )
 
     def forget_old_rates(self) -> None:
         self._db.run(rates.delete().where(rates.c.minute < int(time.time()) // 60 - 1))
+
+    def _count_in_sqlite(self, key: Any, values: dict[str, Any]) -> int | None:
+        """SQLite cannot write inside a query. It has one writer, so this writes only what it must."""
+        if key.not_used_lately:
+            with self._db.write() as connection:
+                connection.execute(self._note_use, values)
+        if key.admin:
+            return None
+        with self._db.write() as connection:
+            return connection.execute(self._count_request, values).scalar()  # type: ignore[no-any-return]
+
+    def _add(self, subject: str, minute: int, amount: int) -> int:
+        add = self._db.adding(rates, [{"subject": subject, "minute": minute, "requests": amount}])
+        with self._db.write():
+            return int(self._db.row(add.returning(rates.c.requests)).requests)
+
+
+def _check_new_key(name: str, admin: bool, scope: Scope) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,62}", name, re.ASCII):
+        raise InvalidInput(f"{name[:100]!a} cannot name a key. Use up to 63 letters, digits and . _ @ -.")
+    if name.lower() in PLATFORM_ACTORS:
+        raise InvalidInput(f"`{name}` stands for the platform itself in a submission's history. Choose another name.")
+    if name == OPERATOR.name and not admin and scope == "all":
+        raise InvalidInput(
+            "`operator` owns what is submitted from the command line. Add --admin or --scope chat, or rename it."
+        )
+    if admin and scope != "all":
+        raise InvalidInput("An admin's key cannot have a scope. Drop --admin or --scope.")
+
+
+def _check_rate(what: str, spent: int, per_minute: int, now: float) -> None:
+    if spent > per_minute:
+        wait = 60 - int(now) % 60
+        raise Busy(f"The limit is {per_minute} {what} a minute. Try again in {wait} s.", wait)
+
+
+def _record(row: Any) -> KeyRecord:
+    expired = row.expires_at is not None and row.expires_at <= time.time()
+    return KeyRecord(
+        id=row.digest[:ID_LENGTH],
+        name=row.name,
+        admin=row.admin,
+        scope=row.scope,
+        status="revoked" if row.revoked_at else "expired" if expired else "active",
+        created_at=timestamp(row.created_at),
+        expires_at=timestamp(row.expires_at) if row.expires_at else None,
+        last_used_at=timestamp(row.last_used_at) if row.last_used_at else None,
+    )

@@ -1,9 +1,14 @@
 """PostgreSQL connections on which no call can wait for ever."""
 
+import select
 from collections.abc import Callable
 from typing import Any
 
 import psycopg
+from sqlalchemy.exc import DisconnectionError
+
+# These keep a NAT from forgetting an idle connection, and make the kernel notice one that is dead.
+_KEEPALIVES: dict[str, Any] = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
 
 
 def bounded_connector(url: str, seconds: float) -> Callable[[], psycopg.Connection[Any]]:
@@ -17,10 +22,20 @@ def bounded_connector(url: str, seconds: float) -> Callable[[], psycopg.Connecti
                 raise psycopg.errors.ConnectionTimeout(f"no answer in {seconds:g} s") from None
 
     def connect() -> psycopg.Connection[Any]:
-        connection = Bounded.connect(url, connect_timeout=max(2, int(min(seconds, 10))))
+        # Preparing a statement costs a round trip of its own, and a pooler in front may not support it.
+        connection = Bounded.connect(
+            url, autocommit=True, prepare_threshold=None, connect_timeout=max(2, int(min(seconds, 10))), **_KEEPALIVES
+        )
         # A worker that freezes inside a transaction must not keep its row locked against a takeover.
         connection.execute("SET idle_in_transaction_session_timeout = '30s'")
-        connection.commit()
         return connection
 
     return connect
+
+
+def replace_if_closed(connection: psycopg.Connection[Any], *_: object) -> None:
+    """Does a ping's job without its round trip: an idle connection has something to read only once it is closed."""
+    poller = select.poll()
+    poller.register(connection.fileno(), select.POLLIN)
+    if poller.poll(0):
+        raise DisconnectionError("the server closed the connection")

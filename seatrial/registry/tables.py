@@ -43,6 +43,7 @@ submissions = sa.Table(
     sa.Column("model_key", sa.Text, index=True),
     sa.Column("reward_key", sa.Text, index=True),
     sa.Column("hub_token", sa.Text),
+    sa.Column("key_fingerprint", sa.Text),
     _need("operator_token", sa.Boolean),
     _need("deploy", sa.Boolean),
     _need("status", index=True),
@@ -107,6 +108,21 @@ keys = sa.Table(
     _need("admin", sa.Boolean),
     _need("created_at", sa.Double),
     sa.Column("revoked_at", sa.Double),
+    _need("scope", server_default="all"),
+    sa.Column("expires_at", sa.Double),
+    sa.Column("last_used_at", sa.Double),
+)
+
+facts = sa.Table("facts", metadata, _key("name"), _need("value", _JSON))
+
+stress_runs = sa.Table(
+    "stress_runs",
+    metadata,
+    _key("submission_id"),
+    _need("number", sa.BigInteger),
+    _need("alive_at", sa.Double),
+    _need("finished", sa.Boolean),
+    sa.Column("error", _JSON),
 )
 
 rates = sa.Table("rates", metadata, _key("subject"), _key("minute", sa.BigInteger), *_counters("requests"))
@@ -122,6 +138,7 @@ outbox = sa.Table(
     _need("body"),
     *_counters("attempts"),
     _need("due_at", sa.Double, index=True),
+    sa.Column("created_at", sa.Double),
 )
 
 battles = sa.Table(

@@ -9,10 +9,10 @@ from functions.context import Platform
 from functions.operating.keys import authenticate, redeem_sign_in
 from functions.web.api.access import ThePlatform
 from functions.web.console.pages import page, redirect
-from functions.web.console.visit import ROOT, TheForm, new_cookie, read_cookie, set_cookie
+from functions.web.console.visit import COOKIE_SECONDS, ROOT, TheForm, new_cookie, read_cookie, set_cookie
 from seatrial.callers import digest
 from seatrial.config import vault
-from seatrial.errors import Unauthorized
+from seatrial.errors import Forbidden, Unauthorized
 
 LINK_MINUTES = 15
 _PURPOSE = "sign-in link"
@@ -35,7 +35,7 @@ def with_key(platform: ThePlatform, request: Request, form: TheForm) -> Response
     wanted = form.get("next", "")
     try:
         caller = authenticate(platform, digest(form.get("key", "").strip()))
-    except Unauthorized as error:
+    except (Unauthorized, Forbidden) as error:
         return _key_form(platform, request, wanted, str(error))
     path = wanted.removeprefix(ROOT) if wanted.startswith(f"{ROOT}/") else "/"
     return set_cookie(platform, request, redirect(path), new_cookie(caller.key))
@@ -45,7 +45,7 @@ def with_key(platform: ThePlatform, request: Request, form: TheForm) -> Response
 def with_link(platform: ThePlatform, request: Request, ticket: str) -> Response:
     padded = ticket + "=" * (-len(ticket) % 4)
     unsealed = vault.unseal(platform.environment.secret_key, _PURPOSE, padded, LINK_MINUTES * 60)
-    if unsealed and (key := redeem_sign_in(platform, unsealed)):
+    if unsealed and (key := redeem_sign_in(platform, unsealed, COOKIE_SECONDS)):
         return set_cookie(platform, request, redirect("/"), new_cookie(digest(key)))
     if (cookie := read_cookie(platform, request)) and cookie.key:
         return redirect("/")

@@ -99,10 +99,10 @@ def test_a_vote_sent_twice_or_twice_at_once_counts_once(registry):
 
 def test_a_key_is_stored_as_a_digest_and_ends_when_revoked(registry):
     key = registry.keys.create("dev")
-    assert registry.keys.caller(digest(key)).name == "dev"
+    assert registry.keys.use(digest(key), 10).name == "dev"
     assert key not in str(registry.database.rows(sa.select(tables.keys)))
     registry.keys.revoke("dev")
-    assert registry.keys.caller(digest(key)) is None
+    assert registry.keys.use(digest(key), 10) is None
 
 
 def test_a_rate_limit_is_per_developer(registry):
