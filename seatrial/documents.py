@@ -1,6 +1,6 @@
 """Text and YAML as people really save them."""
 
-import codecs
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import yaml
 from seatrial.errors import InvalidInput, TooLarge
 
 SIZE_LIMIT = 4 * 2**20
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 def read_text(path: Path) -> str:
@@ -26,18 +27,14 @@ def read_text(path: Path) -> str:
 
 
 def decode(data: bytes, origin: str) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\x00" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    else:
-        encodings = ["utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise InvalidInput(f"{origin} is not text. Save it as UTF-8.")
+    # It is imported late because it is slow to load, and many commands read no file.
+    import chardet
+
+    encoding = chardet.detect(data, include_encodings=ENCODINGS, max_bytes=SIZE_LIMIT)["encoding"]
+    try:
+        return data.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{origin} is not text. Save it as UTF-8.") from None
 
 
 def tidy(text: str) -> str:
@@ -59,6 +56,34 @@ def refuse_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     return mapping
 
 
+class _AsWritten:
+    """A number that remembers its spelling, so that where text is wanted `1.10` does not become `1.1`."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+class _Float(_AsWritten, float): ...
+
+
+class _Int(_AsWritten, int): ...
+
+
+def _as_written(number: float, spelling: str) -> float:
+    remembering = _Int(number) if isinstance(number, int) else _Float(number)
+    remembering.spelling = spelling
+    return remembering
+
+
+def load_json(text: str) -> Any:
+    """Raises ValueError, which is a JSONDecodeError where the text is not JSON at all."""
+    return json.loads(
+        text, object_pairs_hook=refuse_repeats, parse_float=lambda spelling: _as_written(float(spelling), spelling)
+    )
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, which would silently win, and aliases enough to exhaust memory."""
 
@@ -75,6 +100,18 @@ class _Loader(yaml.SafeLoader):
             plain = [(key, value) for key, value in node.value if isinstance(key, yaml.ScalarNode)]
             refuse_repeats([(key.value, str(value.value)) for key, value in plain])
         return super().construct_mapping(node, deep)
+
+
+def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> float:
+    return _as_written(loader.construct_yaml_int(node), node.value)
+
+
+def _construct_float(loader: _Loader, node: yaml.ScalarNode) -> float:
+    return _as_written(loader.construct_yaml_float(node), node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
+_Loader.add_constructor("tag:yaml.org,2002:float", _construct_float)
 
 
 def load_yaml(text: str, origin: str) -> Any:

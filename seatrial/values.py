@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
@@ -45,12 +45,16 @@ class Input(Value):
     """A value that a person typed: an unknown key is refused with the nearest right one."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    hints: ClassVar[Mapping[str, str]] = {}
+    """Advice for keys that other tools use, where the nearest spelling would mislead."""
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, Mapping):
             for key in data:
+                if key not in cls.model_fields and key in cls.hints:
+                    raise ValueError(f"unknown key {key!r}. {cls.hints[key]}")
                 if key not in cls.model_fields:
                     raise ValueError(unknown("key", str(key), cls.model_fields))
         return data

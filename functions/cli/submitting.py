@@ -13,6 +13,7 @@ from seatrial.errors import InvalidInput
 
 if TYPE_CHECKING:
     from seatrial.submission.fields import Submission
+    from seatrial.submission.file import Parsed
 
 app = typer.Typer()
 
@@ -52,9 +53,10 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Check a model and show what it would become. Changes nothing."""
-    submission = _submission(source, params, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset)
+    submission, notes = _read(source, params, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset)
     with options.backend(env) as backend:
-        output.emit(backend.plan(submission, **_token(send_token)), as_json, views.plan)
+        planned = backend.plan(submission, **_token(send_token))
+    output.emit(planned.replace(notes=(*notes, *planned.notes)), as_json, views.plan)
 
 
 @app.command()
@@ -114,12 +116,21 @@ def quantize(
 
 
 def _submission(source: str, params: list[str] | None, **flags: str | None) -> "Submission":
+    submission, notes = _read(source, params, **flags)
+    for note in notes:
+        output.note(f"note: {note}")
+    return submission
+
+
+def _read(source: str, params: list[str] | None, **flags: str | None) -> "Parsed":
     from seatrial.documents import load_yaml
     from seatrial.submission.fields import Submission
-    from seatrial.submission.file import read_submission
+    from seatrial.submission.file import Parsed, read_submission
 
+    notes: tuple[str, ...] = ()
     if os.path.exists(source) and not os.path.isdir(source):  # noqa: PTH110, PTH112 (these never raise)
-        fields = read_submission(Path(source)).model_dump(exclude_unset=True)
+        written, notes = read_submission(Path(source))
+        fields = written.model_dump(exclude_unset=True)
     elif source.endswith((".yaml", ".yml", ".json", ".txt")) and "://" not in source:
         raise InvalidInput(f"There is no file {source}. Check the path.")
     else:
@@ -134,7 +145,7 @@ def _submission(source: str, params: list[str] | None, **flags: str | None) -> "
     for key in ("model_repo", "reward_repo"):
         if fields.get(key) and os.path.isdir(fields[key]):  # noqa: PTH112
             fields[key] = str(Path(fields[key]).resolve())  # so that a resubmit finds it from anywhere
-    return Submission.parse(fields)
+    return Parsed(Submission.parse(fields), notes)
 
 
 def _token(send: bool) -> dict[str, str]:

@@ -30,7 +30,8 @@ def inspect(
     inspection = preflight(
         submission, environment.settings, token=token, hub_only=not (caller.admin and caller.key is None)
     )
-    return inspection, time.monotonic() - started
+    notes = (*inspection.notes, *submission.generation_params.notes())
+    return inspection.replace(notes=notes), time.monotonic() - started
 
 
 def plan(

@@ -1,6 +1,8 @@
 """What a developer submits."""
 
-from typing import Annotated, Any, Literal
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -22,6 +24,20 @@ StoppingWord = Annotated[Text, Field(min_length=1, max_length=200)]
 class GenerationParams(Input):
     """The defaults are those of the persona profile. Under chat, what is left out comes from the model's repo."""
 
+    hints: ClassVar[Mapping[str, str]] = {
+        theirs: f"Did you mean {ours!r}?"
+        for ours, names in {
+            "max_output_tokens": ("max_new_tokens", "max_tokens", "max_completion_tokens", "num_predict"),
+            "stopping_words": ("stop", "stop_sequences", "stop_strings"),
+            "best_of": ("n", "num_return_sequences"),
+        }.items()
+        for theirs in names
+    } | {
+        "do_sample": "Sampling is on unless temperature is 0.",
+        "max_length": "Set max_input_tokens and max_output_tokens, each by itself.",
+        "repetition_penalty": "Send it with each request, or set it in the repo's generation_config.json.",
+    }
+
     temperature: Annotated[float, Field(ge=0), NotBoolean] = 1.0
     top_p: Annotated[float, Field(gt=0, le=1), NotBoolean] = 1.0
     min_p: Annotated[float, Field(ge=0, le=1), NotBoolean] = 0.0
@@ -41,6 +57,15 @@ class GenerationParams(Input):
     @property
     def total_tokens(self) -> int:
         return self.max_input_tokens + self.max_output_tokens
+
+    def notes(self) -> tuple[str, ...]:
+        """What is valid here, and is seldom what was meant."""
+        return tuple(
+            f"The stopping word {word} holds a backslash and the letter {escape[1]}, not a control character. "
+            f'YAML reads escapes only in double quotes, so write it as "{word}".'
+            for word in self.stopping_words
+            if (escape := re.search(r"\\([nrt])", word))
+        )
 
 
 class SamplingParams(GenerationParams):

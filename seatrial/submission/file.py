@@ -5,7 +5,7 @@ import json
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seatrial import documents
 from seatrial.errors import InvalidInput, TooLarge
@@ -15,6 +15,9 @@ from seatrial.submission.records import SubmissionRecord
 VALUE_LIMIT = 100_000
 
 _RESULTS = {*SubmissionRecord.model_fields, "elo_rating", "logs"} - set(Submission.model_fields)
+_RECORD_ONLY = {"submission_id", "status", "developer_uid", "timestamp", "num_battles"}
+"""Nobody would write these as settings, so any of them marks the text as a pasted record."""
+_HUB_REPO = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _PAIR = re.compile(r"\s*([A-Za-z_]\w*)\s?:(?:\s+(.*))?$")
 _END = re.compile(r"(?m)^[ \t]*Resubmit model[ \t]*$")
 _PYTHON_DICT = re.compile(r"(?m)^[ \t]*(generation_params|formatter|reward_formatter)\s?:[ \t\u00a0]*\{'")
@@ -22,26 +25,57 @@ _NESTED = re.compile(r"(?m)^(generation_params|formatter|reward_formatter):[ \t]
 _START = re.compile(r"(?m)^[ \t]*(\{|[\"']?([a-z_]+|[A-Za-z]+_\w+|Scheme|Formatter)[\"']?[ \t]?:(\s|$))")
 
 
-def read_submission(path: Path) -> Submission:
+class Parsed(NamedTuple):
+    submission: Submission
+    notes: tuple[str, ...]
+    """They name every key of the text that was not used."""
+
+
+def read_submission(path: Path) -> Parsed:
     """Folders named in the file are taken from beside it."""
-    submission = parse_submission(documents.read_text(path), str(path))
-    sources = {"model_repo": submission.model_repo, "reward_repo": submission.reward_repo}
+    submission, notes = parse_submission(documents.read_text(path), str(path))
+    sources = {key: getattr(submission, key) for key in Submission.model_fields if key.endswith("_repo")}
     beside = {key: path.parent / source for key, source in sources.items() if source and source.startswith(".")}
-    return submission.model_copy(update={key: str(folder.resolve()) for key, folder in beside.items()})
+    return Parsed(submission.model_copy(update={key: str(folder.resolve()) for key, folder in beside.items()}), notes)
 
 
-def parse_submission(text: str, origin: str = "the pasted text") -> Submission:
+def parse_submission(text: str, origin: str = "the pasted text") -> Parsed:
     fields = _fields(documents.tidy(text), origin)
     if not isinstance(fields, dict) or not fields:
         raise InvalidInput(f"{origin} holds no submission. It needs at least the line `model_repo: ORG/NAME`.")
-    is_record = any(key in _RESULTS for key in fields if key not in GenerationParams.model_fields)
-    for key in fields:
-        if key in GenerationParams.model_fields and not is_record:
-            raise InvalidInput(f"{origin}: {key} belongs under generation_params. Indent it there.", key)
     if "hf_auth_token" in fields:
         raise InvalidInput(f"{origin}: a token does not belong in a file. Remove hf_auth_token and set HF_TOKEN.")
-    ignored = _RESULTS | set(GenerationParams.model_fields)
-    return Submission.parse({key: value for key, value in fields.items() if key not in ignored}, origin)
+    is_record = any(key in _RECORD_ONLY for key in fields)
+    for key in fields:
+        is_parameter = key in GenerationParams.model_fields or key in GenerationParams.hints
+        if is_parameter and not (is_record and key in _RESULTS):
+            advice = GenerationParams.hints.get(key, "Indent it there.")
+            raise InvalidInput(f"{origin}: {key} belongs under generation_params. {advice}", key)
+    if not is_record:
+        fields = _with_revisions(fields, origin)
+    unused = [key for key in fields if key in _RESULTS]
+    submission = Submission.parse({key: value for key, value in fields.items() if key not in unused}, origin)
+    if not unused:
+        return Parsed(submission, ())
+    note = (
+        f"Not used from {origin}, since Seatrial reports these and a submission cannot set them: {', '.join(unused)}."
+    )
+    if "gpu" in unused and not is_record:
+        note += " The cheapest of the stack file's `gpus` that fits the model is chosen."
+    return Parsed(submission, (note,))
+
+
+def _with_revisions(fields: dict[str, Any], origin: str) -> dict[str, Any]:
+    """`revision: X` means the same as `model_repo: ORG/NAME@X`."""
+    fields = dict(fields)
+    for key, repo_key in (("revision", "model_repo"), ("reward_revision", "reward_repo")):
+        revision, repo = fields.pop(key, None), fields.get(repo_key)
+        if revision in (None, "") or str(repo).endswith(f"@{revision}"):
+            continue
+        if not isinstance(repo, str) or not _HUB_REPO.fullmatch(repo):
+            raise InvalidInput(f"{origin}: {key} needs {repo_key} to be a plain ORG/NAME. Remove one of the two.", key)
+        fields[repo_key] = f"{repo}@{revision}"
+    return fields
 
 
 def _fields(text: str, origin: str) -> Any:
@@ -52,12 +86,12 @@ def _fields(text: str, origin: str) -> Any:
     text = "\n" * text.count("\n", 0, start) + text[start:]
     if text.lstrip().startswith("{"):
         try:
-            return json.loads(text, object_pairs_hook=documents.refuse_repeats)
+            return documents.load_json(text)
         except json.JSONDecodeError:
             return documents.load_yaml(text, origin)  # reads trailing commas and comments, or names the line
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"{origin}: {error}.") from None
-    is_page = end or any(key in _RESULTS for key in re.findall(r"(?m)^(\w+):", text))
+    is_page = end or any(key in _RECORD_ONLY for key in re.findall(r"(?m)^(\w+):", text))
     if _PYTHON_DICT.search(text) or (is_page and not _NESTED.search(text)):
         return _record(text, origin)
     return documents.load_yaml(text, origin)

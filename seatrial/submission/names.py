@@ -10,7 +10,8 @@ REWARD_SUFFIX = "_reward"
 
 
 def slug(repo: str) -> str:
-    return re.sub(r"[^a-z0-9]", "-", repo.lower())
+    # An id that starts with a hyphen would be read as an option on the command line.
+    return re.sub(r"[^a-z0-9]", "-", repo.lower()).lstrip("-") or "model"
 
 
 def submission_id(repo: str, version: int) -> str:

@@ -41,6 +41,8 @@ class Draft:
     origin: Origin | None = None
     token: str | None = field(default=None, repr=False)
     pasted: str = ""
+    notes: tuple[str, ...] = ()
+    """What was not used of the pasted text."""
     opened: str = ""
     problems: dict[str, str] = field(default_factory=dict)
     plan: Plan | None = None
@@ -82,7 +84,8 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
 
 def _fill(draft: Draft) -> None:
     try:
-        draft.fields, draft.pasted = submit_form.fields_of(parse_submission(draft.pasted)), ""
+        submission, draft.notes = parse_submission(draft.pasted)
+        draft.fields, draft.pasted = submit_form.fields_of(submission), ""
     except InvalidInput as error:
         draft.problems = {"pasted": str(error)}
 

@@ -7,11 +7,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from seatrial import documents
 from seatrial.errors import InvalidInput, TooLarge
 from seatrial.submission import names
 from seatrial.submission.fields import GenerationParams, Submission, SubmitRequest
 from seatrial.submission.file import parse_submission, read_submission
 from seatrial.submission.formatter import Conversation, Formatter
+from seatrial.submission.records import SubmissionRecord
 from tests.support.tools import SHARED, missing
 
 FIELDS = {
@@ -48,7 +50,7 @@ TALK = Conversation(memory="M", prompt="P", bot_name="B", user_name="U").then("u
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_reads_alike_however_it_was_saved(tmp_path, form, saved):
     (path := tmp_path / "submission").write_bytes(SAVED[saved](FORMS[form]))
-    assert read_submission(path) == CLEAN
+    assert read_submission(path).submission == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,7 @@ def test_a_file_reads_alike_however_it_was_saved(tmp_path, form, saved):
 def test_the_predecessors_records_are_read(sample, preset, temperature):
     if not (path := SHARED / "samples" / sample).exists():
         missing(f"{path} is missing")
-    submission = read_submission(path)
+    submission = read_submission(path).submission
     assert submission.formatter == Formatter.parse(preset)
     assert submission.generation_params.temperature == temperature
     assert submission.generation_params.stopping_words == ("\n",)
@@ -95,6 +97,15 @@ def test_a_parameter_past_its_limit_is_refused_by_name(wrong):
         ("model_repo: a/b\nstray words\nreward_repo: c/d\nResubmit model", "line 2"),
         ("model_repo: a/b\nhf_auth_token: hf_x", "set HF_TOKEN"),
         ("", "holds no submission"),
+        ("model_repo: a/b\nrevision: v2\ntemperature: 0.5", "temperature belongs under generation_params"),
+        ("model_repo: a/b\ngpu: L4\nbest_of: 2", "best_of belongs under generation_params"),
+        ("model_repo: a/b\nstatus: failed\ntemperature: 0.5", "temperature belongs under generation_params"),
+        ("model_repo: a/b@v1\nrevision: v2", "revision needs model_repo to be a plain ORG/NAME"),
+        ("model_repo: a/b\nreward_revision: v2", "reward_revision needs reward_repo"),
+        ("model_repo: a/b\nmax_new_tokens: 9", "generation_params. Did you mean 'max_output_tokens'?"),
+        ("model_repo: a/b\ngeneration_params: {max_new_tokens: 9}", "Did you mean 'max_output_tokens'?"),
+        ("model_repo: a/b\ngeneration_params: {max_tokens: 9}", "Did you mean 'max_output_tokens'?"),
+        ("model_repo: a/b\ngeneration_params: {stop: x}", "Did you mean 'stopping_words'?"),
     ],
 )
 def test_a_wrong_file_is_refused_with_its_cause(text, words):
@@ -102,9 +113,64 @@ def test_a_wrong_file_is_refused_with_its_cause(text, words):
         parse_submission(text)
 
 
+def test_a_revision_pins_its_repo():
+    parsed = parse_submission("model_repo: a/b\nrevision: 1.10\nreward_repo: c/d\nreward_revision: 0123456")
+    assert (parsed.submission.model_repo, parsed.submission.reward_repo, parsed.notes) == (
+        "a/b@1.10",
+        "c/d@0123456",
+        (),
+    )
+
+
+@pytest.mark.parametrize("key", sorted(set(SubmissionRecord.model_fields) - set(Submission.model_fields)))
+@pytest.mark.parametrize("beside", ["", "status: failed\n"])
+def test_every_key_of_a_file_is_used_or_named(key, beside):
+    try:
+        parsed = parse_submission(f"model_repo: a/b\n{beside}{key}: failed\n")
+        said = " ".join(parsed.notes)
+    except InvalidInput as refusal:
+        said = str(refusal)
+    assert key in said or parsed.submission.model_repo == "a/b@failed"
+
+
+@pytest.mark.parametrize("spelling", ["1.10", "1.0", "010", "1_000", "0x1F", "1:30", "1.5e+3", "+1"])
+def test_a_name_that_looks_like_a_number_keeps_its_spelling(spelling):
+    text = f"model_repo: a/b\nmodel_name: {spelling}\ngeneration_params: {{top_p: 0.50, stopping_words: [{spelling}]}}"
+    submission = parse_submission(text).submission
+    params = submission.generation_params
+    assert (submission.model_name, params.stopping_words, str(params.top_p)) == (spelling, (spelling,), "0.5")
+    assert parse_submission('{"model_repo": "a/b", "model_name": 1.10}').submission.model_name == "1.10"
+
+
+def test_a_stopping_word_with_a_literal_backslash_gets_a_note():
+    single, double = (
+        parse_submission(f"model_repo: a/b\ngeneration_params:\n  stopping_words: [{word}]").submission
+        for word in ("'\\n'", '"\\n"')
+    )
+    [note] = single.generation_params.notes()
+    assert "a backslash and" in note
+    assert double.generation_params.notes() == ()
+
+
+@given(st.text(max_size=60), st.integers(1, 10**4))
+def test_any_name_gives_an_id_that_is_no_option_and_a_valid_service_name(name, version):
+    submission_id = names.submission_id(name, version)
+    assert re.fullmatch(r"[a-z0-9][a-z0-9_-]{,31}", submission_id)
+    assert re.fullmatch(r"[a-z][a-z0-9-]*[0-9]", names.service_name(submission_id))
+
+
+@given(
+    st.text("aé€\u2019—ñß°Å“” \n", max_size=30),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+)
+def test_text_reads_the_same_in_each_encoding(words, encoding):
+    text = f"model_repo: org/model\nmodel_name: café {words}\n"
+    assert documents.decode(text.encode(encoding), "the file") == text
+
+
 def test_one_stopping_word_needs_no_list():
     text = "model_repo: a/b\ngeneration_params:\n  stopping_words: END"
-    assert parse_submission(text).generation_params.stopping_words == ("END",)
+    assert parse_submission(text).submission.generation_params.stopping_words == ("END",)
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):
@@ -123,7 +189,7 @@ def test_a_refused_token_is_not_repeated():
 @given(st.sampled_from(list(FORMS.values())), st.integers(0, 300), st.integers(0, 20), st.text(max_size=12))
 def test_any_damage_gives_a_submission_or_a_refusal(text, start, length, inserted):
     try:
-        assert parse_submission(text[:start] + inserted + text[start + length :]).model_repo
+        assert parse_submission(text[:start] + inserted + text[start + length :]).submission.model_repo
     except InvalidInput as refusal:
         assert str(refusal).startswith("the pasted text")  # noqa: PT017
 
