@@ -1,7 +1,7 @@
 """Aliases: the stable names that users are served under."""
 
 from functions.context import Platform
-from seatrial.registry.aliases import Alias
+from seatrial.releases import Alias
 
 
 def list_aliases(platform: Platform) -> list[Alias]:
@@ -13,6 +13,4 @@ def aliases_naming(platform: Platform, submission_id: str) -> list[Alias]:
 
 
 def roll_back(platform: Platform, name: str) -> Alias:
-    moved = platform.registry.aliases.roll_back(name)
-    platform.registry.logs.append(moved.current, f"The alias {name} points here again: rolled back")
-    return moved
+    return platform.registry.aliases.roll_back(name, None, "operator", "rolled back")

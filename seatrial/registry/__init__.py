@@ -24,7 +24,7 @@ class Registry:
         self.submissions = Submissions(database, self.logs, self.events)
         self.listing = Listing(database)
         self.leases = Leases(database, self.submissions)
-        self.aliases = Aliases(database, self.submissions)
+        self.aliases = Aliases(database, self.submissions, self.logs, self.events)
         self.keys = Keys(database)
         self.battles = Battles(database)
         self.feedback = FeedbackBook(database)

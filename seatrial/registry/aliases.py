@@ -1,23 +1,23 @@
-"""Aliases: stable names for whichever submission has been promoted."""
+"""Aliases: stable names for whichever submission has been promoted, and the history of their moves."""
 
 import re
+import time
+from typing import Any
 
 import sqlalchemy as sa
 
+from seatrial.callers import OPERATOR
 from seatrial.errors import Conflict, InvalidInput, NotFound
 from seatrial.registry.database import Database
+from seatrial.registry.entry import timestamp
+from seatrial.registry.events import Events
+from seatrial.registry.logs import Logs, storable
 from seatrial.registry.submissions import Submissions
-from seatrial.registry.tables import aliases
+from seatrial.registry.tables import alias_history, aliases
+from seatrial.releases import Alias, AliasAction, AliasChange, Canary, Rollback
 from seatrial.submission.lifecycle import Status
-from seatrial.values import Value
 
 _NAME = re.compile(r"[a-z][a-z0-9.-]{0,62}")  # no underscore, which every id has
-
-
-class Alias(Value):
-    name: str
-    current: str
-    previous: str | None
 
 
 def check_alias_name(name: str) -> None:
@@ -26,37 +26,154 @@ def check_alias_name(name: str) -> None:
 
 
 class Aliases:
-    def __init__(self, database: Database, submissions: Submissions) -> None:
-        self._db, self._submissions = database, submissions
+    def __init__(self, database: Database, submissions: Submissions, logs: Logs, events: Events) -> None:
+        self._db, self._submissions, self._logs, self._events = database, submissions, logs, events
 
     def all(self) -> list[Alias]:
         return [Alias(**row._asdict()) for row in self._db.rows(sa.select(aliases).order_by(aliases.c.name))]
 
     def find(self, name: str) -> Alias | None:
-        row = _NAME.fullmatch(name) and self._db.row(sa.select(aliases).where(aliases.c.name == name))
+        if not _NAME.fullmatch(name):
+            return None
+        row = self._db.row(sa.select(aliases).where(aliases.c.name == name))
         return Alias(**row._asdict()) if row else None
 
     def naming(self, submission_id: str) -> list[Alias]:
-        return [alias for alias in self.all() if submission_id in (alias.current, alias.previous)]
+        return [alias for alias in self.all() if alias.role_of(submission_id)]
 
-    def move(self, name: str, submission_id: str) -> Alias:
+    def locked(self, name: str) -> Alias | None:
+        """Call in a transaction. No alias changes until that ends."""
+        self._db.serialize("aliases")
+        return self.find(name)
+
+    def move(
+        self, name: str, submission_id: str, actor: str = OPERATOR.name, reason: str = "", action: AliasAction = "set"
+    ) -> Alias:
+        """Sends all of the traffic to the submission, which ends any canary."""
         with self._db.write():
-            self._db.serialize("aliases")
-            entry = self._submissions.get(submission_id, lock=True)  # so that it cannot be retired meanwhile
-            if entry.status is not Status.DEPLOYED:
-                raise Conflict(f"{name} stays where it is, since {entry.id} is {entry.status}. Deploy it first.")
-            old = self.find(name)
+            old = self.locked(name)
+            self._require_deployed(name, submission_id)
+            if old and old.canary and old.canary.submission_id != submission_id:
+                old = self.end_canary(old, actor, reason)
             if old and old.current == submission_id:
                 return old
-            alias = Alias(name=name, current=submission_id, previous=old.current if old else None)
-            self._db.put(aliases, **alias.model_dump())
+            replaced = old.current if old else None
+            self._record(name, action, submission_id, replaced, actor, reason)
+            self._log(submission_id, f"The alias {name} points here", actor, reason)
+            return self._store(Alias(name=name, current=submission_id, previous=replaced))
+
+    def start_canary(self, name: str, submission_id: str, percent: float, actor: str, reason: str) -> Alias:
+        """A canary that is running already keeps its counts, and only changes its share."""
+        with self._db.write():
+            alias = self.locked(name)
+            if alias is None:
+                raise no_traffic_to_share(name)
+            if alias.current == submission_id:
+                raise Conflict(f"{name} points to {submission_id} already, so that cannot be its canary.")
+            self._require_deployed(name, submission_id)
+            if alias.canary and alias.canary.submission_id != submission_id:
+                alias = self.end_canary(alias, actor, f"replaced by the canary {submission_id}")
+            if alias.canary and alias.canary.percent == percent:
+                return alias
+            number = self._record(name, "canary", submission_id, alias.current, actor, reason, percent)
+            self._log(submission_id, f"The alias {name} sends {percent:g}% of its requests here", actor, reason)
+            new = Canary(submission_id=submission_id, percent=percent, number=number, started_at=timestamp(time.time()))
+            return self._store(alias.replace(canary=alias.canary.replace(percent=percent) if alias.canary else new))
+
+    def end_canary(self, seen: Alias, actor: str, reason: str) -> Alias:
+        """Compare and set: fails if the canary is no longer the one in `seen`."""
+        with self._db.write():
+            alias = self.locked(seen.name)
+            if alias is None or alias.canary is None or alias.split != seen.split:
+                raise Conflict(f"The canary of {seen.name} has changed meanwhile.")
+            ended = alias.canary.submission_id
+            self._record(alias.name, "end canary", alias.current, ended, actor, reason)
+            self._log(ended, f"No longer the canary of the alias {alias.name}", actor, reason)
+            event = {"alias": alias.name, "submission_id": ended, "current": alias.current}
+            self._events.publish("alias.canary_ended", event | {"actor": actor, "reason": reason})
+            return self._store(alias.replace(canary=None))
+
+    def roll_back(self, name: str, leaving: str | None, actor: str, reason: str) -> Rollback:
+        """Takes the traffic away from `leaving`, or else from the newest submission that has any."""
+        with self._db.write():
+            before = self._existing(name)
+            if leaving is None:
+                leaving = before.targets[-1]
+            if leaving == before.current:
+                if before.previous is None:
+                    raise Conflict(f"{name} has only ever pointed to {leaving}, so there is nothing to go back to.")
+                after = self.move(name, before.previous, actor, reason, "rollback")
+            elif leaving in before.targets:
+                after = self.end_canary(before, actor, reason)
+            elif leaving == before.previous or self._ever_served(name, leaving):
+                after = before
+            else:
+                # A misspelt id must not look like a rollback that has worked.
+                raise Conflict(f"{name} has never served {leaving[:100]!a}, so nothing changed. {before.summary()}.")
+            return Rollback(**dict(after), changed=after != before)
+
+    def remove(self, name: str, actor: str, reason: str) -> Alias:
+        """Returns the alias as it was. Its history stays."""
+        with self._db.write():
+            alias = self._existing(name)
+            if alias.canary:
+                self.end_canary(alias, actor, reason)
+            self._record(name, "remove", None, alias.current, actor, reason)
+            self._log(alias.current, f"The alias {name} is removed", actor, reason)
+            self._db.run(aliases.delete().where(aliases.c.name == name))
             return alias
 
-    def roll_back(self, name: str) -> Alias:
-        with self._db.write():
-            self._db.serialize("aliases")
-            if (alias := self.find(name)) is None:
-                raise NotFound(f"There is no alias {name[:100]!a}. `seatrial aliases` lists them.")
-            if alias.previous is None:
-                raise Conflict(f"{name} has only ever pointed to {alias.current}, so there is nothing to go back to.")
-            return self.move(name, alias.previous)
+    def history(self, name: str | None, limit: int) -> list[AliasChange]:
+        """The last changes of one alias or of all, oldest first."""
+        query = sa.select(alias_history).order_by(alias_history.c.number.desc()).limit(limit)
+        rows = self._db.rows(query if name is None else query.filter_by(alias=storable(name)))
+        if name is not None and not rows and self.find(name) is None:
+            raise _no_such(name)
+        return [AliasChange(timestamp=timestamp(row.at), **row._asdict()) for row in reversed(rows)]
+
+    def _existing(self, name: str) -> Alias:
+        alias = self.locked(name)
+        if alias is None:
+            raise _no_such(name)
+        return alias
+
+    def _require_deployed(self, name: str, submission_id: str) -> None:
+        entry = self._submissions.get(submission_id, lock=True)  # so that it cannot be retired meanwhile
+        if entry.status is not Status.DEPLOYED:
+            raise Conflict(f"{name} stays where it is, since {entry.id} is {entry.status}. Deploy it first.")
+
+    def _ever_served(self, name: str, submission_id: str) -> bool:
+        wanted = storable(submission_id)
+        either = sa.or_(alias_history.c.submission_id == wanted, alias_history.c.replaced == wanted)
+        return self._db.row(sa.select(alias_history.c.number).filter_by(alias=name).where(either).limit(1)) is not None
+
+    def _store(self, alias: Alias) -> Alias:
+        canary = alias.canary.model_dump(exclude={"sides"}) if alias.canary else None
+        self._db.put(aliases, name=alias.name, current=alias.current, previous=alias.previous, canary=canary)
+        return alias
+
+    def _record(
+        self,
+        name: str,
+        action: AliasAction,
+        submission_id: str | None,
+        replaced: str | None,
+        actor: str,
+        reason: str,
+        percent: float | None = None,
+    ) -> int:
+        """Returns the number of the new line of history."""
+        line: dict[str, Any] = {"alias": name, "action": action, "submission_id": submission_id, "replaced": replaced}
+        line |= {"percent": percent, "actor": actor, "reason": storable(reason), "at": time.time()}
+        return int(self._db.row(alias_history.insert().values(line).returning(alias_history.c.number)).number)
+
+    def _log(self, submission_id: str, what: str, actor: str, reason: str) -> None:
+        self._logs.append(submission_id, f"{what}, by {actor}: {reason}" if reason else f"{what}, by {actor}")
+
+
+def no_traffic_to_share(name: str) -> Conflict:
+    return Conflict(f"There is no alias {name} yet, so a canary has no traffic to share. Leave the canary out.")
+
+
+def _no_such(name: str) -> NotFound:
+    return NotFound(f"There is no alias {name[:100]!a}. `seatrial aliases` lists them.")

@@ -36,7 +36,10 @@ class Events:
         self._db.run(inbox.delete().where(inbox.c.at < time.time() - INBOX_SECONDS))
 
     def announce(self, change: Mapping[str, object]) -> None:
-        event = {"type": f"submission.{change['status']}", "timestamp": timestamp(time.time()), "data": change}
+        self.publish(f"submission.{change['status']}", change)
+
+    def publish(self, kind: str, data: Mapping[str, object]) -> None:
+        event = {"type": kind, "timestamp": timestamp(time.time()), "data": data}
         event_id = f"msg_{secrets.token_hex(12)}"
         for url in self._urls:
             self._db.run(outbox.insert().values(id=event_id, url=url, body=json.dumps(event), due_at=0))

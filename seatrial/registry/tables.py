@@ -98,7 +98,23 @@ logs = sa.Table(
     sa.Index("ix_logs_submission", "submission_id", "number"),
 )
 
-aliases = sa.Table("aliases", metadata, _key("name"), _need("current"), sa.Column("previous", sa.Text))
+aliases = sa.Table(
+    "aliases", metadata, _key("name"), _need("current"), sa.Column("previous", sa.Text), sa.Column("canary", _JSON)
+)
+
+alias_history = sa.Table(
+    "alias_history",
+    metadata,
+    _key("number", _SERIAL),
+    _need("alias", index=True),
+    _need("at", sa.Double),
+    _need("action"),
+    sa.Column("submission_id", sa.Text),
+    sa.Column("replaced", sa.Text),
+    sa.Column("percent", sa.Double),
+    _need("actor"),
+    _need("reason"),
+)
 
 keys = sa.Table(
     "keys",
@@ -186,12 +202,16 @@ feedback = sa.Table(
     _need("public", sa.Boolean),
 )
 
+thumbs_given = sa.Table("thumbs_given", metadata, _key("submission_id"), _key("author"), *_counters("thumbs"))
+
 usage = sa.Table(
     "usage",
     metadata,
     _key("submission_id"),
     _key("hour", sa.BigInteger),
     _key("bin", sa.Integer),
+    # The number of the canary that routed these requests, to either of its sides, or 0.
+    sa.Column("split", sa.BigInteger, primary_key=True, server_default="0"),
     *_counters("requests", "input_tokens", "output_tokens"),
     sa.Index("ix_usage_hour", "hour"),
 )
@@ -204,4 +224,47 @@ samples = sa.Table(
     _need("at", sa.Double, index=True),
     _need("prompt"),
     _need("reply"),
+)
+
+comparisons = sa.Table(
+    "comparisons",
+    metadata,
+    _key("id"),
+    _need("developer", index=True),
+    _need("created_at", sa.Double),
+    _need("digest"),
+    _need("plan", _JSON),
+    _need("status", index=True),
+    sa.Column("error", sa.Text),
+    sa.Column("result", _JSON),
+    sa.Column("lease_holder", sa.Text),
+    _need("lease_expires", sa.Double),
+    *_counters("lease_number", "attempts"),
+)
+
+comparison_prompts = sa.Table(
+    "comparison_prompts", metadata, _key("comparison_id"), _key("number", sa.Integer), _need("prompt", _JSON)
+)
+
+comparison_replies = sa.Table(
+    "comparison_replies",
+    metadata,
+    _key("comparison_id"),
+    _key("number", sa.Integer),
+    _key("submission_id"),
+    _need("text"),
+    _need("seconds", sa.Double),
+    _need("output_tokens", sa.Integer),
+    sa.Column("error", sa.Text),
+    sa.Column("score", sa.Double),
+)
+
+comparison_verdicts = sa.Table(
+    "comparison_verdicts",
+    metadata,
+    _key("comparison_id"),
+    _key("number", sa.Integer),
+    _key("a"),
+    _key("b"),
+    _need("outcome"),
 )

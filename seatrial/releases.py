@@ -1,0 +1,93 @@
+"""Aliases as the platform reports them: the same values from the CLI, the API and the client."""
+
+import hashlib
+import random
+from typing import Literal
+
+from pydantic import Field
+
+from seatrial.values import Value
+
+AliasAction = Literal["set", "canary", "end canary", "rollback", "remove"]
+
+
+class Side(Value):
+    """What one side of an alias has done since its canary began. The percentiles are seconds."""
+
+    submission_id: str
+    requests: int
+    errors: int
+    p50: float | None
+    p90: float | None
+    thumbs_up: int
+    thumbs_down: int
+
+
+class Canary(Value):
+    submission_id: str
+    percent: float
+    number: int
+    """The line of the alias's history that began it. Its requests are counted under this number."""
+    started_at: str
+    sides: tuple[Side, ...] = ()
+    """The current submission and then the canary. Only a listing fills them in."""
+
+
+class Alias(Value):
+    name: str
+    current: str
+    previous: str | None
+    canary: Canary | None = Field(default=None, exclude_if=lambda canary: canary is None)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The submissions that take this alias's requests now."""
+        return (self.current, self.canary.submission_id) if self.canary else (self.current,)
+
+    @property
+    def split(self) -> int:
+        """What this alias's requests are counted under in usage."""
+        return self.canary.number if self.canary else 0
+
+    def pick(self, user: str | None) -> str:
+        """The submission for one request. A user stays on one side, and stays on the canary as its share grows."""
+        if self.canary is None:
+            return self.current
+        if user:
+            # Each canary draws anew, so that it is not always the same users who try a new model.
+            digest = hashlib.sha256(f"{self.canary.number} {user}".encode(errors="replace")).digest()
+            draw = int.from_bytes(digest[:8]) / 2**64
+        else:
+            draw = random.random()
+        return self.canary.submission_id if draw * 100 < self.canary.percent else self.current
+
+    def role_of(self, submission_id: str) -> str | None:
+        """How the alias needs this submission, in words that follow "the alias NAME"."""
+        if submission_id == self.current:
+            return "points to"
+        if submission_id in self.targets:
+            return "sends its canary share to"
+        return "last pointed to" if submission_id == self.previous else None
+
+    def summary(self) -> str:
+        if self.canary is None:
+            return f"{self.name} points to {self.current}"
+        return f"{self.name} sends {self.canary.percent:g}% to {self.canary.submission_id}, the rest to {self.current}"
+
+
+class Rollback(Alias):
+    changed: bool
+    """False when the alias had already left the submission that the rollback named."""
+
+
+class AliasChange(Value):
+    timestamp: str
+    alias: str
+    action: AliasAction
+    submission_id: str | None
+    """What takes the traffic, or for a canary its share. None once the alias is removed."""
+    replaced: str | None
+    """What that traffic went to before."""
+    percent: float | None
+    actor: str
+    reason: str
