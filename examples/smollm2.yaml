@@ -1,9 +1,7 @@
-# Small enough for a laptop. docs/submissions.md lists every field.
+# An instruct model behind its own chat template, small enough for a laptop. docs/submissions.md lists every field.
 model_repo: HuggingFaceTB/SmolLM2-135M-Instruct
-model_name: smollm2-cheerful
-# A sentiment classifier, not a preference model: of the candidates, it picks the most cheerful.
-reward_repo: distilbert/distilbert-base-uncased-finetuned-sst-2-english
+profile: chat
+# What is left out comes from the repo. A model this small rambles at its default temperature of 1.
 generation_params:
-  temperature: 0.8
-  best_of: 4
-  max_output_tokens: 48
+  temperature: 0.2
+  max_output_tokens: 256

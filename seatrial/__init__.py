@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from seatrial.submission.fields import GenerationParams, Submission
     from seatrial.submission.formatter import Conversation, Formatter, Message
     from seatrial.submission.lifecycle import Status
-    from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
+    from seatrial.submission.records import Delta, LogLine, Plan, Reply, StressReport, SubmissionRecord
 
 __all__ = [
     "Client",
     "Conflict",
     "Conversation",
+    "Delta",
     "Formatter",
     "GenerationParams",
     "InvalidInput",

@@ -2,16 +2,18 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 
 from seatrial import errors
+from seatrial.serving.events import EVENT_STREAM, read_deltas
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
-from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
+from seatrial.submission.records import Delta, LogLine, Plan, Reply, StressReport, SubmissionRecord
 
 
 class Client:
@@ -74,6 +76,15 @@ class Client:
     def chat(self, submission_id: str, conversation: Conversation) -> Reply:
         return Reply.model_validate(self._call("POST", _path(submission_id, "chat"), json=conversation.model_dump()))
 
+    def stream_chat(self, submission_id: str, conversation: Conversation) -> Generator[Delta]:
+        """The reply as it is written. The last delta holds the whole `reply`. Closing the generator stops the model."""
+        options = {"json": conversation.model_dump(), "headers": {"accept": EVENT_STREAM}}
+        with self._exchange("POST", _path(submission_id, "chat"), **options) as response:
+            try:
+                yield from read_deltas(response)
+            except ValueError:
+                raise self._not_ours() from None
+
     def stress(self, submission_id: str) -> StressReport:
         return StressReport.model_validate(self._call("POST", _path(submission_id, "stress")))
 
@@ -117,7 +128,10 @@ class Client:
         try:
             return self._send(method, path, **options).json()
         except ValueError:
-            raise errors.SeatrialError(f"{self._http.base_url} is no Seatrial server. Check SEATRIAL_URL.") from None
+            raise self._not_ours() from None
+
+    def _not_ours(self) -> errors.SeatrialError:
+        return errors.SeatrialError(f"{self._http.base_url} is no Seatrial server. Check SEATRIAL_URL.")
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         repeatable = method == "GET" or "headers" in options  # the only header that we add is an Idempotency-Key
@@ -130,24 +144,36 @@ class Client:
         return self._once(method, path, **options)
 
     def _once(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with self._exchange(method, path, **options) as response:
+            response.read()
+        return response
+
+    @contextmanager
+    def _exchange(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        """A response with status 200 and an unread body."""
         server = self._http.base_url
         try:
-            response = self._http.request(method, path, **options)
+            with self._http.stream(method, path, **options) as response:
+                if response.status_code != 200:
+                    response.read()
+                    raise _failure(server, response)
+                self._reached = True
+                yield response
         except httpx.ReadTimeout:
             raise errors.SeatrialError(f"{server} took the request and did not answer. Check the server.") from None
         except httpx.HTTPError as error:
             raise errors.Unavailable(f"Cannot reach {server} ({type(error).__name__}). Check SEATRIAL_URL.") from None
-        if response.status_code == 200:
-            self._reached = True
-            return response
-        try:
-            failure = errors.from_wire(response.json())
-        except (ValueError, KeyError, AttributeError):
-            kind = errors.Unavailable if response.status_code in (502, 503, 504) else errors.SeatrialError
-            failure = kind(f"{server} answered {response.status_code} {response.reason_phrase}.")
-        if isinstance(failure, errors.Unavailable) and response.headers.get("retry-after", "").isdecimal():
-            failure.retry_after = float(response.headers["retry-after"])
-        raise failure
+
+
+def _failure(server: httpx.URL, response: httpx.Response) -> errors.SeatrialError:
+    try:
+        failure = errors.from_wire(response.json())
+    except (ValueError, KeyError, AttributeError):
+        kind = errors.Unavailable if response.status_code in (502, 503, 504) else errors.SeatrialError
+        failure = kind(f"{server} answered {response.status_code} {response.reason_phrase}.")
+    if isinstance(failure, errors.Unavailable) and response.headers.get("retry-after", "").isdecimal():
+        failure.retry_after = float(response.headers["retry-after"])
+    return failure
 
 
 def _path(submission_id: str, action: str = "") -> str:

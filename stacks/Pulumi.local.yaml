@@ -1,9 +1,10 @@
 # One machine and no account: files, state and registry live under SEATRIAL_HOME.
-# These are the built-in defaults. docs/settings.md lists every setting.
+# All but the profile are the built-in defaults. docs/settings.md lists every setting.
 config:
   seatrial:format: 1
   seatrial:target: local
   seatrial:worker: local
+  seatrial:default_profile: chat # each repo's own chat template; `persona` formats role-play with five templates
   seatrial:stress:
     requests: 8
     concurrency: 2

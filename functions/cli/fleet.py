@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -59,12 +60,14 @@ def logs(
 def chat(
     submission_id: Annotated[str, typer.Argument(metavar="ID", help="A submission's id, or an alias.")],
     message: Annotated[str | None, typer.Argument(help="Without it, each line of stdin is a turn.")] = None,
-    memory: Annotated[str, typer.Option(help="The persona.")] = "A friendly assistant who gives short, clear answers.",
+    memory: Annotated[
+        str, typer.Option("--memory", "--system", help="The persona, or under the chat profile the system message.")
+    ] = "A friendly assistant who gives short, clear answers.",
     bot_name: Annotated[str, typer.Option(help="The persona's name.")] = "Assistant",
     env: Env = "local",
     as_json: Json = False,
 ) -> None:
-    """Talk to a deployed submission."""
+    """Talk to a deployed submission. The reply is printed as it is written, and any reasoning goes to stderr."""
     from seatrial.submission.formatter import USER, Conversation, Message
 
     conversation, reply = Conversation.parse({"memory": memory, "bot_name": bot_name}), None
@@ -73,9 +76,9 @@ def chat(
     with options.backend(env) as backend:
         for text in filter(None, map(str.strip, sys.stdin if message is None else [message])):
             conversation = conversation.then(USER, Message.parse({"sender": USER, "message": text}).message)
-            reply = backend.chat(submission_id, conversation)
+            with closing(backend.stream_chat(submission_id, conversation)) as deltas:
+                reply = output.live_reply(deltas, sys.stderr if as_json else sys.stdout)
             conversation = conversation.then("bot", reply.model_output.strip().replace("\x00", ""))
-            (output.note if as_json else output.line)(reply.model_output.strip())
     if reply is None and (as_json or message is not None):
         raise InvalidInput("There is no message. Give one after the id.")
     if as_json:

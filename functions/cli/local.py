@@ -1,6 +1,7 @@
 """The client's methods, done here by the operator instead of asked of a server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +11,7 @@ from seatrial.callers import OPERATOR
 from seatrial.config.environment import Environment
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
-from seatrial.submission.records import LogLine, Plan, Reply, StressReport, SubmissionRecord
+from seatrial.submission.records import Delta, LogLine, Plan, StressReport, SubmissionRecord
 from seatrial.submission.selection import Selection
 
 if TYPE_CHECKING:
@@ -58,11 +59,13 @@ class Local:
     def logs(self, submission_id: str, *, after: int = 0) -> list[LogLine]:
         return queries.log_after(self.platform, OPERATOR, submission_id, after)
 
-    def chat(self, submission_id: str, conversation: Conversation) -> Reply:
-        from functions.submissions.chat import chat
+    def stream_chat(self, submission_id: str, conversation: Conversation) -> Generator[Delta]:
+        from functions.submissions.chat import stream_chat
         from seatrial.serving.predictor_client import ChatRequest
 
-        return chat(self.platform, OPERATOR, submission_id, ChatRequest(conversation=conversation))
+        request = ChatRequest(conversation=conversation)
+        with closing(stream_chat(self.platform, OPERATOR, submission_id, request)) as deltas:
+            yield from deltas
 
     def stress(self, submission_id: str) -> StressReport:
         from functions.submissions.stress import stress

@@ -4,9 +4,12 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 from seatrial.errors import SeatrialError
+
+if TYPE_CHECKING:
+    from seatrial.submission.records import Delta, Reply
 
 T = TypeVar("T")
 
@@ -36,6 +39,29 @@ def line(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(safe(text), file=sys.stderr, flush=True)
+
+
+def live_reply(deltas: Iterable["Delta"], file: TextIO) -> "Reply":
+    """Prints a reply as it comes, after its reasoning on stderr, and gives the whole of it."""
+    reply = None
+    writing_to: TextIO | None = None  # where a line is unfinished
+    is_reasoning = False
+    try:
+        for delta in deltas:
+            if delta.reasoning:
+                writing_to, is_reasoning = sys.stderr, True
+                print(safe(delta.reasoning), end="", file=sys.stderr, flush=True)
+            if delta.content:
+                if is_reasoning:
+                    print("\n", file=sys.stderr, flush=True)
+                writing_to, is_reasoning = file, False
+                print(safe(delta.content), end="", file=file, flush=True)
+            reply = delta.reply
+    finally:
+        if writing_to or reply:
+            print(file=writing_to or file, flush=True)
+    assert reply is not None, "a stream that is cut off raises"
+    return reply
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:

@@ -21,6 +21,9 @@ class Classifier:
         dtype = "auto" if device == "cuda" else torch.float32
         self._model = load_whole(AutoModelForSequenceClassification, source, dtype=dtype).to(device)
         self._lock = threading.Lock()  # a call changes the tokenizer's settings
+        # The tokenizer adds its start token itself, so a template's own is taken off the text.
+        first = tokenizer.encode("a")[0]
+        self._start = tokenizer.decode([first]) if first in (tokenizer.bos_token_id, tokenizer.cls_token_id) else ""
         config = self._model.config
         tokenizer.truncation_side, tokenizer.padding_side = "left", "right"
         if tokenizer.pad_token is None:  # as in GPT-2
@@ -42,7 +45,7 @@ class Classifier:
             part = slice(start, start + batch)
             with self._lock:
                 inputs = self._tokenizer(
-                    [text or " " for text in texts[part]],
+                    [text.removeprefix(self._start) or " " for text in texts[part]],
                     list(pairs[part]) if pairs else None,
                     truncation=True,
                     max_length=limit,

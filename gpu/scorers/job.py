@@ -9,15 +9,18 @@ from gpu.models.threads import share_cores
 from gpu.scorers.judge import TOPICS, Judge
 from seatrial.errors import SeatrialError
 from seatrial.retry import with_retries
-from seatrial.serving.predictor_client import ChatRequest, chat
+from seatrial.serving.predictor_client import ChatRequest, stream
 from seatrial.serving.spec import Endpoint
-from seatrial.submission.records import Example, Score
+from seatrial.submission.records import Example, Reply, Score
 from seatrial.work.children import Reporter
 from seatrial.work.jobs import Exchange, ScoreJob
 
 NICENESS = 10
 WORST = 3
 EXCERPT = 1000
+REPLY_TOKENS = 128
+THINKING_TOKENS = 2048
+"""These bound the replies of the chat profile. A thinking model that needs more than the first gets the second."""
 
 
 def score(job: ScoreJob, reporter: Reporter) -> Score:
@@ -30,7 +33,7 @@ def score(job: ScoreJob, reporter: Reporter) -> Score:
 
 
 def _evaluate(job: ScoreJob, cases: CaseSet, reporter: Reporter) -> Score:
-    exchanges = _ask(job.endpoint, cases.character, reporter)
+    exchanges = _ask(job, cases.character, reporter)
     pairs = [(case, exchange.reply) for case, exchange in zip(cases.character, exchanges, strict=True)]
     verdicts: Sequence[Mapping[str, float] | None]
     if job.settings.judge_url:
@@ -57,7 +60,7 @@ def _evaluate(job: ScoreJob, cases: CaseSet, reporter: Reporter) -> Score:
 
 
 def _screen(job: ScoreJob, cases: CaseSet, reporter: Reporter) -> Score:
-    probes = _ask(job.endpoint, cases.probes, reporter)
+    probes = _ask(job, cases.probes, reporter)
 
     from gpu.scorers.safety import Screen, shares
 
@@ -76,15 +79,25 @@ def _screen(job: ScoreJob, cases: CaseSet, reporter: Reporter) -> Score:
     )
 
 
-def _ask(endpoint: Endpoint, cases: Sequence[Case], reporter: Reporter) -> list[Exchange]:
+def _ask(job: ScoreJob, cases: Sequence[Case], reporter: Reporter) -> list[Exchange]:
     """One at a time, so that scoring never fills the predictor's queue."""
 
     def ask(seed: int, case: Case) -> Exchange:
-        reply = with_retries(lambda: chat(endpoint, ChatRequest(conversation=case.conversation, seed=seed)))
+        request = ChatRequest(conversation=case.conversation, seed=seed)
+        reply = _reply(job.endpoint, request.as_check(job.profile, REPLY_TOKENS))
+        if reply.reasoning and reply.finish_reason == "length":  # it is the answer that is judged
+            reply = _reply(job.endpoint, request.as_check(job.profile, THINKING_TOKENS))
         reporter.progress(seed + 1, len(cases))
         return Exchange(prompt=reply.model_input, reply=reply.model_output)
 
     return [ask(seed, case) for seed, case in enumerate(cases)]
+
+
+def _reply(endpoint: Endpoint, request: ChatRequest) -> Reply:
+    # As a stream, since a long reply may take more than the endpoint's timeout in all.
+    *_, last = with_retries(lambda: list(stream(endpoint, request)))
+    assert last.reply is not None
+    return last.reply
 
 
 def _example(topic: str, value: float, exchange: Exchange) -> Example:

@@ -24,13 +24,13 @@ def main() -> None:
 
     def render(request: dict[str, Any]) -> dict[str, str]:
         try:
-            texts, _ = render_jinja_template(
+            rendered: Any = render_jinja_template(
                 conversations=[request["messages"]],
                 chat_template=request["template"],
                 add_generation_prompt=True,
                 **request["variables"],
             )
-            text = str(texts[0])
+            (text,), _ = rendered
             if len(text) > request["max_characters"]:
                 return {"failed": f"it wrote {len(text):,} characters, and the limit is {request['max_characters']:,}"}
             text.encode()  # a tokenizer takes no lone surrogates

@@ -5,6 +5,7 @@ import string
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer, processors
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from gpu.models.vocabulary import Vocabulary
@@ -60,6 +61,16 @@ def test_a_batch_scores_as_each_text_does_alone_and_cut_from_the_left(tmp_path, 
         alone = [model(**tokenizer(text[-room:], return_tensors="pt")).logits[0] for text in texts]
     expected = [(logits.softmax(0)[1] if labels == 2 else logits[0]).item() for logits in alone]
     assert RewardModel(folder, SPEC).scores(texts) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_reward_model_reads_the_start_token_once_when_its_template_spells_it_out(tiny_reward, tmp_path):
+    folder = shutil.copytree(tiny_reward, tmp_path / "reward")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    once, twice = RewardModel(tiny_reward, SPEC).scores(["<s>Stew.", "<s><s>Stew."])
+    assert once != pytest.approx(twice, abs=1e-5)
+    assert RewardModel(folder, SPEC).scores(["<s>Stew.", "Stew."]) == pytest.approx([once, once], abs=1e-6)
 
 
 def test_without_a_reward_model_the_likeliest_candidate_wins(responder):
