@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, FailFast, Field, JsonValue, StrictInt, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    StrictInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from seatrial.serving.messages import ChatMessage
 from seatrial.serving.predictor_client import ChatRequest
@@ -30,7 +39,7 @@ _ONLY_AS: dict[str, list[object]] = {
 
 Prompt = str | tuple[int, ...]
 """A text, or its token ids."""
-_TokenIds = Annotated[tuple[StrictInt, ...], Field(min_length=1), FailFast()]
+_TokenIds = Annotated[tuple[StrictInt, ...], Field(min_length=1, fail_fast=True)]
 
 
 class StreamOptions(Value):
@@ -56,7 +65,7 @@ class Request(Value):
     best_of: int | None = None
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
-    stop: Text | Annotated[tuple[Text, ...], FailFast()] | None = None
+    stop: Text | Annotated[tuple[Text, ...], Field(fail_fast=True)] | None = None
     seed: int | None = None
     n: int | None = None
     user: Text | None = None
@@ -106,7 +115,7 @@ class TextPart(Value):
 
 class Message(Value):
     role: Literal["system", "developer", "user", "assistant"]
-    content: Text | Annotated[tuple[TextPart, ...], FailFast()] | None = None
+    content: Text | Annotated[tuple[TextPart, ...], Field(fail_fast=True)] | None = None
     name: Text | None = None
     reasoning: Text | None = None
     reasoning_content: Text | None = None
@@ -140,7 +149,7 @@ class Message(Value):
 class ChatCompletionRequest(Request):
     unsupported = (*_UNSUPPORTED, "logprobs", "echo")
 
-    messages: Annotated[tuple[Message, ...], Field(min_length=1, max_length=10_000), FailFast()]
+    messages: Annotated[tuple[Message, ...], Field(min_length=1, max_length=10_000, fail_fast=True)]
     chat_template_kwargs: dict[str, JsonValue] | None = None
     reasoning_effort: Text | None = None
     include_reasoning: bool = True
@@ -158,9 +167,18 @@ class ChatCompletionRequest(Request):
 
 
 class CompletionRequest(Request):
-    prompt: Text | _TokenIds | Annotated[tuple[Text | _TokenIds, ...], Field(min_length=1), FailFast()]
+    prompt: Text | _TokenIds | Annotated[tuple[Text | _TokenIds, ...], Field(min_length=1, fail_fast=True)]
     echo: bool | None = False
     logprobs: Annotated[int, Field(ge=0, le=MAX_LOGPROBS), NotBoolean] | None = None
+
+    @field_validator("prompt", mode="wrap")
+    @classmethod
+    def _one_message(cls, prompt: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        # Otherwise the message would be that of the first form alone, "should be a valid string".
+        try:
+            return validate(prompt)
+        except ValidationError:
+            raise ValueError("give a text without NUL, a list of token ids, or a list of either.") from None
 
     @field_validator("logprobs", mode="before")
     @classmethod
