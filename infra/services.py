@@ -13,7 +13,7 @@ from infra.engine.state import Checkpoint, State
 from infra.kserve.target import KserveTarget
 from infra.local.target import LocalTarget
 from infra.spec import ServiceSpec, service_spec
-from infra.target import Target
+from infra.target import ServiceState, Target
 from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.config.placement import Driver
@@ -41,6 +41,8 @@ class Services:
         self._target = target_of(environment)
         self._state = State(environment)
         self.address = self._target.address
+        self.poll_seconds = self._target.poll_seconds
+        self.starts_early = self._target.runs_here
 
     def spec(
         self,
@@ -108,11 +110,9 @@ class Services:
         deadline, waiting_for = time.monotonic() + spec.ready_seconds, None
         while True:
             supervisor.check()
-            state = self._target.observe(spec)
-            if state.url:
-                endpoint = self.endpoint(spec.name, state.url, state.host)
-                if predictor_client.is_ready(endpoint):
-                    return endpoint
+            state = self.observe(spec)
+            if isinstance(state, Endpoint):
+                return state
             if state.waiting_for != waiting_for:
                 waiting_for = state.waiting_for
                 supervisor.log(f"Waiting for {waiting_for}")
@@ -122,6 +122,31 @@ class Services:
                     "Mend that, or raise serving.ready_seconds."
                 )
             time.sleep(self._target.poll_seconds)
+
+    def observe(self, spec: ServiceSpec) -> Endpoint | ServiceState:
+        """The endpoint once a request has reached the service, and until then what it waits for."""
+        state = self._target.observe(spec)
+        if state.url:
+            endpoint = self.endpoint(spec.name, state.url, state.host)
+            if predictor_client.is_ready(endpoint):
+                return endpoint
+        return state
+
+    def fault(self, spec: ServiceSpec, endpoint: Endpoint) -> str | None:
+        return self._target.fault(spec, endpoint)
+
+    def sleep(self, service: str, *, force: bool = False) -> None:
+        self._target.sleep(service, force=force)
+
+    def is_stopped(self, service: str) -> bool:
+        return self._target.is_stopped(service)
+
+    def can_wake(self, service: str) -> bool:
+        return self._target.can_wake(service)
+
+    def wake(self, spec: ServiceSpec) -> None:
+        """Without Pulumi: the stack has not changed since the deploy."""
+        self._target.wake(spec, self._token(spec.name))
 
     def endpoint(self, service: str, url: str, host: str | None) -> Endpoint:
         ca, timeout = self._target.certificate_authority, self._environment.settings.serving.reply_seconds

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from infra.checks import Check
 from infra.spec import ServiceSpec
+from seatrial.serving.spec import Endpoint
 from seatrial.values import Value
 from seatrial.work.children import Supervisor
 
@@ -46,17 +47,33 @@ class Target(Protocol):
     def start_without_pulumi(self, spec: ServiceSpec, token: str) -> None: ...
 
     def reconcile(self, service: str, types_in_state: Set[str], supervisor: Supervisor) -> bool:
-        """Clear the way for `up`, and say whether the engine must refresh its state first."""
+        """Clear the way for `up`, sleep included, and say whether the engine must refresh its state first."""
 
     def observe(self, spec: ServiceSpec) -> ServiceState:
         """Raises `Unavailable` while the platform is at fault, and another error when the service will never start."""
 
-    def running(self) -> set[str]: ...
+    def fault(self, spec: ServiceSpec, endpoint: Endpoint) -> str | None:
+        """Why a service that was ready is so no longer. None if it is well, or if there is nothing to restart."""
+
+    def sleep(self, service: str, *, force: bool) -> None:
+        """Asks the service to stop, in a way that `pulumi up` leaves alone. It may be repeated, and does not wait."""
+
+    def is_stopped(self, service: str) -> bool:
+        """True only once no process or pod of it is left, which is when its GPU is free."""
+
+    def can_wake(self, service: str) -> bool:
+        """Whether the service was started here and has not been removed since, whatever became of it."""
+
+    def wake(self, spec: ServiceSpec, token: str) -> None:
+        """Undoes `sleep`. It may be repeated, and does not wait: `observe` tells how far the service has come."""
+
+    def running(self) -> set[str]:
+        """The services that exist, sleeping ones included."""
 
     def exists(self, service: str) -> bool: ...
 
     def remove(self, service: str, supervisor: Supervisor) -> None:
-        """Returns once it is gone."""
+        """Returns once it is gone, and its GPU is free."""
 
     def checks(self) -> list[Check]:
         """What `seatrial doctor` tries of this target."""

@@ -54,10 +54,12 @@ class _Predictor:
         self._process = LocalPredictor(Path(folder))
 
     def make(self) -> Properties:
+        if self._process.is_asleep():  # Only a wake may start it, since that first takes a place in the pool.
+            return {"url": PropertyValue("")}
         return {"url": PropertyValue(self._process.start(self._spec, self._token).url)}
 
     def exists(self) -> bool:
-        return self._process.find() is not None
+        return self._process.is_asleep() or self._process.find() is not None
 
     def delete(self) -> None:
         self._process.stop()

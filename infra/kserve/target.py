@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Set
+from collections.abc import Callable, Set
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,12 @@ from infra.kserve.inference_service import (
 from infra.spec import ServiceSpec
 from infra.target import ServiceState
 from seatrial.config.environment import Environment
-from seatrial.errors import Conflict, InvalidInput, Unavailable
+from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
+from seatrial.serving.spec import Endpoint
 from seatrial.work.children import Supervisor
+
+STOP_ANNOTATION = "serving.kserve.io/stop"
+"""Pulumi must never declare it. `up` then leaves it alone, where a declared "false" would be a conflict."""
 
 _TYPES = {"inferenceservices": f"kubernetes:{API_VERSION}:InferenceService", "secrets": "kubernetes:core/v1:Secret"}
 
@@ -89,6 +93,32 @@ class KserveTarget:
         for resource, name in _objects(service):
             if self._is_ours(self._get(resource, name)):
                 self._delete(resource, name, supervisor)
+        if self._get("inferenceservices", service) is None:  # Pulumi's own delete does not wait for the pods.
+            self._wait(lambda: self.is_stopped(service), service, supervisor)
+
+    def sleep(self, service: str, *, force: bool) -> None:
+        """There is nothing to force: the kubelet kills a pod when its grace period ends."""
+        self._set_stop(service, "true")
+
+    def is_stopped(self, service: str) -> bool:
+        # KServe reports `Stopped` while the pod still holds its GPU, and a Deployment could yet make another.
+        return not self._api.items("deployments", f"{POD_LABEL}={service}") and not self._live_pods(service)
+
+    def can_wake(self, service: str) -> bool:
+        return self.exists(service)
+
+    def wake(self, spec: ServiceSpec, token: str) -> None:
+        if not self._set_stop(spec.name, None):
+            raise SeatrialError(f"{spec.name} was deleted from the cluster by someone else.")
+
+    def fault(self, spec: ServiceSpec, endpoint: Endpoint) -> str | None:
+        """Goes by the kubelet's probes and not by a request, so that a gateway's outage restarts nothing."""
+        if self._settings.cluster.min_replicas == 0:
+            return None  # Knative itself starts and stops these pods, so having none is no fault.
+        pods = self._live_pods(spec.name)
+        if any(map(_is_ready, pods)) or not self.exists(spec.name):
+            return None
+        return _why_not_ready(pods)
 
     def reconcile(self, service: str, types_in_state: Set[str], supervisor: Supervisor) -> bool:
         for resource, name in _objects(service):
@@ -102,6 +132,8 @@ class KserveTarget:
             if found and (_TYPES[resource] not in types_in_state or "deletionTimestamp" in found["metadata"]):
                 supervisor.log(f"Removing {name}, which an interrupted run left")
                 self._delete(resource, name, supervisor)
+            elif found and STOP_ANNOTATION in found["metadata"].get("annotations", {}):
+                self._set_stop(service, None)
         return not types_in_state.isdisjoint(_TYPES.values())
 
     def observe(self, spec: ServiceSpec) -> ServiceState:
@@ -113,18 +145,46 @@ class KserveTarget:
         # In the foreground, so that the GPU is free once the service is gone.
         policy = "Background" if resource == "secrets" else "Foreground"
         self._api.request("DELETE", self._api.path(resource, name), {"propagationPolicy": policy})
+        self._wait(lambda: self._get(resource, name) is None, name, supervisor)
+
+    def _wait(self, is_gone: Callable[[], bool], name: str, supervisor: Supervisor) -> None:
         deadline = time.monotonic() + self._removal_seconds
-        while self._get(resource, name):
+        while not is_gone():
             supervisor.check()
             if time.monotonic() > deadline:
                 raise Unavailable(f"{name} is still being deleted. Check that KServe's controller and its node run.")
             time.sleep(self.poll_seconds)
+
+    def _set_stop(self, service: str, value: str | None) -> bool:
+        """False if there is no such service of ours."""
+        if not self.exists(service):
+            return False
+        path, patch = self._api.path("inferenceservices", service), {"annotations": {STOP_ANNOTATION: value}}
+        found = self._api.request("PATCH", path, {"metadata": patch}, content_type="application/merge-patch+json")
+        return found is not None
+
+    def _live_pods(self, service: str) -> list[dict[str, Any]]:
+        """An evicted pod stays listed, but holds nothing."""
+        pods = self._api.items("pods", f"{POD_LABEL}={service}")
+        return [pod for pod in pods if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded")]
 
     def _get(self, resource: str, name: str) -> dict[str, Any] | None:
         return self._api.request("GET", self._api.path(resource, name))
 
     def _is_ours(self, found: dict[str, Any] | None) -> bool:
         return found is not None and found["metadata"].get("labels", {}).get(ENVIRONMENT_LABEL) == self._label
+
+
+def _is_ready(pod: dict[str, Any]) -> bool:
+    conditions = {each["type"]: each["status"] for each in pod.get("status", {}).get("conditions", ())}
+    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
+
+
+def _why_not_ready(pods: list[dict[str, Any]]) -> str:
+    for container in (each for pod in pods for each in pod.get("status", {}).get("containerStatuses", ())):
+        if ended := container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated"):
+            return f"Its container ended ({ended.get('reason', 'Error')}, exit status {ended.get('exitCode')})."
+    return "Its pod was lost, or fails its readiness probe."
 
 
 def _objects(service: str) -> list[tuple[str, str]]:

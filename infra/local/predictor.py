@@ -3,14 +3,18 @@
 Its mark is its work folder, which is unique to the home, the environment and the service.
 """
 
+import contextlib
 import hashlib
 import os
 import re
+import signal
 import socket
 import subprocess
 import threading
 import time
 from pathlib import Path
+
+import psutil
 
 from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE
 from seatrial.values import Value
@@ -19,6 +23,8 @@ from seatrial.work import children, processes
 TYPE = "seatrial:index:LocalPredictor"
 MARK = "SEATRIAL_PREDICTOR"
 DRAIN_SECONDS = 10
+SLEEP_FILE = "asleep"
+"""While it exists, the predictor is meant not to run. It lists the processes that were asked to end."""
 
 # The first two would let a takeover kill it. The rest are secrets that a stranger's model has no use for.
 _WITHHELD = re.compile(
@@ -38,6 +44,7 @@ class LocalPredictor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._record, self._output = folder / "predictor.json", folder / "predictor.log"
+        self._sleep_file = folder / SLEEP_FILE
 
     def find(self) -> Started | None:
         try:
@@ -47,15 +54,49 @@ class LocalPredictor:
         return started if processes.has_mark(started.pid, MARK, str(self._folder)) else None
 
     def exists(self) -> bool:
-        """True also for one whose start was never recorded."""
-        return bool(self.find() or processes.marked(MARK, str(self._folder)))
+        """True also for one that sleeps, and for one whose start was never recorded."""
+        return bool(self.is_asleep() or self.find() or processes.marked(MARK, str(self._folder)))
+
+    def was_started(self) -> bool:
+        """True until it is stopped on purpose, also after it has died."""
+        return self._record.exists() or self.is_asleep()
+
+    def is_asleep(self) -> bool:
+        return self._sleep_file.exists()
+
+    def is_suspended(self) -> bool:
+        started = self.find()
+        try:
+            return started is not None and psutil.Process(started.pid).status() == psutil.STATUS_STOPPED
+        except psutil.Error:
+            return False
+
+    def sleep(self, *, force: bool) -> None:
+        if not self._folder.exists():
+            return
+        pids, ending = processes.marked(MARK, str(self._folder)), self._ending()
+        for pid in pids:
+            with contextlib.suppress(psutil.Error):
+                ending.append(processes.identity(pid))
+        self._sleep_file.write_text("".join(f"{identity}\n" for identity in ending))
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL if force else signal.SIGTERM)
+
+    def is_stopped(self) -> bool:
+        # A process loses its mark as it begins to exit, which is before it has given its memory back.
+        return not self._ending() and not processes.marked(MARK, str(self._folder))
+
+    def cancel_sleep(self) -> None:
+        self._sleep_file.unlink(missing_ok=True)
 
     def start(self, spec: str, token: str, *, early: bool = False) -> Started:
         """Adopts the one that runs, if it was started with the same. An early one waits for its files."""
         digest = hashlib.sha256((spec + token).encode()).hexdigest()
         if (found := self.find()) and found.digest == digest and not early:
+            self.cancel_sleep()
             return found
-        self.stop()
+        processes.end_marked(MARK, str(self._folder), DRAIN_SECONDS)
         self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         variables = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
         variables |= {MARK: str(self._folder), SPEC_VARIABLE: spec, TOKEN_VARIABLE: token}
@@ -77,11 +118,13 @@ class LocalPredictor:
             time.sleep(0.005)  # the kernel shows a new program's environment a moment after its start
         threading.Thread(target=process.wait, daemon=True).start()
         self._record.write_text(started.model_dump_json())
+        self.cancel_sleep()
         return started
 
     def stop(self) -> None:
         processes.end_marked(MARK, str(self._folder), DRAIN_SECONDS)
         self._record.unlink(missing_ok=True)
+        self.cancel_sleep()
 
     def output(self) -> str:
         try:
@@ -91,7 +134,16 @@ class LocalPredictor:
         except OSError:
             return ""
 
+    def _ending(self) -> list[str]:
+        """The processes that were asked to end and have not yet. Those of an earlier boot are long gone."""
+        try:
+            asked = self._sleep_file.read_text().splitlines()
+        except OSError:
+            return []
+        return [each for each in asked if each.startswith(f"{processes.machine()} ") and not processes.is_dead(each)]
+
 
 def running(work: Path) -> set[str]:
-    """The services whose predictors run with a work folder under `work`."""
-    return {folder.name for folder in map(Path, processes.marks(MARK)) if folder.parent == work}
+    """The services whose predictors run or sleep with a work folder under `work`."""
+    awake = {folder.name for folder in map(Path, processes.marks(MARK)) if folder.parent == work}
+    return awake | {file.parent.name for file in work.glob(f"*/{SLEEP_FILE}")}

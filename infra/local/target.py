@@ -1,5 +1,6 @@
 """The `local` target, as seen through this machine's processes."""
 
+import time
 from collections.abc import Set
 from pathlib import Path
 
@@ -10,7 +11,12 @@ from infra.spec import ServiceSpec
 from infra.target import ServiceState
 from seatrial.config.environment import Environment
 from seatrial.errors import SeatrialError
+from seatrial.serving import predictor_client
+from seatrial.serving.spec import Endpoint
 from seatrial.work.children import Supervisor
+
+FROZEN_SECONDS = 30
+"""A predictor that answers no probe for this long is frozen. One that is merely busy answers far sooner."""
 
 
 class LocalTarget:
@@ -39,6 +45,7 @@ class LocalTarget:
         self._predictor(spec.name).start(spec.predictor.as_variable(), token)
 
     def reconcile(self, service: str, types_in_state: Set[str], supervisor: Supervisor) -> bool:
+        self._predictor(service).cancel_sleep()
         # Our provider adopts a predictor that runs and notices one that does not, so nothing needs a refresh.
         return False
 
@@ -52,6 +59,35 @@ class LocalTarget:
             f"The predictor of {spec.name} stopped without a word, most often for lack of memory. "
             "Free some, or choose a smaller model or scheme."
         )
+
+    def fault(self, spec: ServiceSpec, endpoint: Endpoint) -> str | None:
+        predictor, deadline = self._predictor(spec.name), time.monotonic() + FROZEN_SECONDS
+        while predictor.was_started():
+            started = predictor.find()
+            if started is None:
+                return f"Its process ended. Its last lines: {last_lines(predictor.output(), 2) or 'none'}"
+            if started.url != endpoint.url:
+                return "Its process was replaced by hand."
+            if predictor.is_suspended():
+                return "Its process is frozen: a signal stopped it."
+            if predictor_client.is_ready(endpoint):
+                break
+            if time.monotonic() > deadline:
+                return f"Its process is frozen: it answered no probe for {FROZEN_SECONDS} s."
+            time.sleep(0.2)
+        return None
+
+    def sleep(self, service: str, *, force: bool) -> None:
+        self._predictor(service).sleep(force=force)
+
+    def is_stopped(self, service: str) -> bool:
+        return self._predictor(service).is_stopped()
+
+    def can_wake(self, service: str) -> bool:
+        return self._predictor(service).was_started()
+
+    def wake(self, spec: ServiceSpec, token: str) -> None:
+        self.start_without_pulumi(spec, token)
 
     def running(self) -> set[str]:
         return running(self._environment.work)

@@ -49,9 +49,10 @@ def end_marked(variable: str, value: str, grace: float = 0.0) -> int:
         time.sleep(0.02)
 
 
-def identity() -> str:
-    """Names this process so that another on the same machine can tell whether it still runs."""
-    return f"{machine()} {os.getpid()} {_start(psutil.Process()):.2f}"
+def identity(pid: int | None = None) -> str:
+    """Names a process, by default this one, so that another on the same machine can tell whether it still runs."""
+    process = psutil.Process(pid)
+    return f"{machine()} {process.pid} {_start(process):.2f}"
 
 
 def is_dead(holder: str) -> bool:
