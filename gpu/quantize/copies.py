@@ -45,5 +45,5 @@ def copy_prepared(location: Location, target: Store, advance: Callable[[int], No
 def _holds(manifest: Manifest, facts: ModelFacts) -> bool:
     if facts.source.kind == "prepared":
         return True
-    wanted = (facts.source.name.lower(), facts.source.revision, facts.scheme)
-    return (manifest.repo.lower(), manifest.revision, manifest.scheme) == wanted
+    wanted = (facts.source.name.lower(), facts.source.revision, facts.base_revision, facts.scheme)
+    return (manifest.repo.lower(), manifest.revision, manifest.base_revision, manifest.scheme) == wanted

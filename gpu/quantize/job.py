@@ -82,6 +82,8 @@ def _write(model: OpenModel, facts: ModelFacts, target: Store, reporter: Reporte
     return Manifest(
         repo=facts.source.name,
         revision=facts.source.revision,
+        base_repo=facts.base.name if facts.base else None,
+        base_revision=facts.base_revision,
         scheme=recipe.scheme,
         parameters=checkpoint.parameters,
         files=files | {name: shard.file for name, shard in written.items()},

@@ -1,6 +1,5 @@
 """Turns pytorch_model.bin into safetensors on scratch disk, running none of it."""
 
-import hashlib
 import warnings
 import zipfile
 from collections.abc import Callable, Sequence
@@ -10,9 +9,9 @@ import torch
 
 from seatrial.checkpoint.families import HEAD
 from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
+from seatrial.checkpoint.sources import download
 from seatrial.checkpoint.tensors import Tensor, encode_header, is_name
-from seatrial.errors import BadModel, Corrupt
-from seatrial.prepared.transfer import read_blocks
+from seatrial.errors import BadModel
 from seatrial.store import Location, Store
 
 _DTYPES = {
@@ -32,21 +31,10 @@ _RESAVE = "Save the model as safetensors."
 def unpack(files: Files, names: Sequence[str], scratch: Path, tied: bool, advance: Callable[[int], None]) -> Files:
     store = Location.of(str(scratch)).open()
     for number, name in enumerate(names):
-        _download(files, name, store, advance)
+        download(files, name, store, "pickle", advance)
         _convert(scratch / "pickle", name, store, f"{number:05}.safetensors", tied)
         store.delete("pickle")
     return StoredFiles(store)
-
-
-def _download(files: Files, name: str, store: Store, advance: Callable[[int], None]) -> None:
-    digest = hashlib.sha256()
-    with store.writer("pickle", files.sizes[name]) as write:
-        for block in read_blocks(files.read_into, name, files.sizes[name]):
-            digest.update(block)
-            write(block)
-            advance(len(block))
-    if files.sha256(name) not in (None, digest.hexdigest()):
-        raise Corrupt(f"{name} does not match the Hub's sha256. It was damaged on the way: submit again.")
 
 
 def _convert(path: Path, name: str, store: Store, target: str, tied: bool) -> None:

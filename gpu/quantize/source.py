@@ -33,15 +33,26 @@ def open_model(
 ) -> Iterator[OpenModel]:
     """Every part of a job opens the model for itself. `advance` hears of work done, as a share of the model's."""
     with ExitStack() as cleanup:
+
+        def new_folder() -> Path:
+            if scratch:
+                scratch.mkdir(parents=True, exist_ok=True)
+            return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="seatrial-", dir=scratch)))
+
+        if facts.base:
+            # Merging needs numpy, which takes as long to load as half a gigabyte takes to quantize.
+            from gpu.quantize.adapters.opening import open_merged
+            from gpu.quantize.adapters.row_edits import RowEdits
+
+            merged = open_merged(facts, facts.base, token, new_folder, cleanup, lambda count: advance(0))
+            yield OpenModel(merged.checkpoint, merged.checkpoint.files, RowEdits(merged.changes))
+            return
         files = cleanup.enter_context(closing(reopen(facts.source, token)))
         checkpoint = Checkpoint.read(files, role_of(facts.architecture))
         if not checkpoint.weights.pickles:
             yield OpenModel(checkpoint, files)
             return
-        if scratch:
-            scratch.mkdir(parents=True, exist_ok=True)
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="seatrial-", dir=scratch)))
-        yield _unpacked(checkpoint, folder, advance)
+        yield _unpacked(checkpoint, new_folder(), advance)
 
 
 def _unpacked(checkpoint: Checkpoint, folder: Path, advance: Callable[[float], None]) -> OpenModel:

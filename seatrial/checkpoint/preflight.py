@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from seatrial.checkpoint import sizing, weights
+from seatrial.checkpoint.adapters.examine import examine
 from seatrial.checkpoint.chat import ChatFiles, inspect_chat, persona_notes
 from seatrial.checkpoint.config import QUANTIZATIONS, Role
 from seatrial.checkpoint.demand import demand_of
@@ -23,6 +24,7 @@ from seatrial.submission.inspection import Inspection, ModelFacts, Source
 @dataclass(frozen=True)
 class _Found:
     source: Source
+    base: Source | None
     checkpoint: Checkpoint
     prepared: manifest.Manifest | None
     chat_files: ChatFiles
@@ -46,22 +48,32 @@ class _Found:
         return "none" if self.checkpoint.unquantizable else choice
 
     def facts(self, scheme: Scheme, group: int | None = None) -> ModelFacts:
-        source, checkpoint = self.source, self.checkpoint
-        identity = f"{source.name.lower()} {source.revision} {scheme} {manifest.FORMAT}"
-        if group:
-            identity += f" group {group}"
+        checkpoint = self.checkpoint
         stored_bytes = (
             self.prepared.size if self.prepared else checkpoint.stored_bytes(checkpoint.recipe(scheme, group))
         )
         return ModelFacts(
-            source=source,
+            source=self.source,
+            base=self.base,
             architecture=checkpoint.config.architecture,
             parameters=self.parameters,
             scheme=scheme,
             group=group,
             stored_bytes=stored_bytes,
-            reuse_key=hashlib.sha256(identity.encode()).hexdigest() if source.kind == "hub" else None,
+            reuse_key=self._reuse_key(scheme, group),
         )
+
+    def _reuse_key(self, scheme: Scheme, group: int | None) -> str | None:
+        """Only a commit on the Hub never changes. Records hold these keys, so their parts must stay as they are."""
+        source, base = self.source, self.base
+        if source.kind != "hub" or (base and base.kind != "hub"):
+            return None
+        identity = f"{source.name.lower()} {source.revision} {scheme} {manifest.FORMAT}"
+        if group:
+            identity += f" group {group}"
+        if base:
+            identity += f" base {base.name.lower()} {base.revision}"
+        return hashlib.sha256(identity.encode()).hexdigest()
 
     def notes_for(self, choice: SchemeChoice) -> tuple[str, ...]:
         reason = self.checkpoint.unquantizable
@@ -106,10 +118,12 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
         )
 
 
-def inspect_for_quantize(source: str, scheme: SchemeChoice, settings: Settings, *, token: str | None) -> Inspection:
+def inspect_for_quantize(
+    source: str, scheme: SchemeChoice, settings: Settings, *, token: str | None, base_repo: str | None = None
+) -> Inspection:
     """Nothing is served, so nothing has to fit. `auto` is what a submission with the default parameters would get."""
     with _about(source, "model_repo"):
-        model = _examine(source, None, settings, token, hub_only=False)
+        model = _examine(source, None, settings, token, hub_only=False, base_repo=base_repo)
         choice = model.settle(scheme)
         if choice == "auto":
             tokens = sizing.persona_cache_tokens(GenerationParams(), settings.serving.concurrency)
@@ -126,16 +140,21 @@ def _about(source: str, field: str) -> Iterator[None]:
         raise type(error)(f"{shown}: {error}", error.field or field) from None
 
 
-def _examine(text: str, role: Role | None, settings: Settings, token: str | None, hub_only: bool) -> _Found:
+def _examine(
+    text: str, role: Role | None, settings: Settings, token: str | None, hub_only: bool, base_repo: str | None = None
+) -> _Found:
     source, files = locate(text, settings.storage, token=token, hub_only=hub_only)
     with closing(files):
         prepared = _manifest(files) if isinstance(files, StoredFiles) and source.kind == "prepared" else None
-        checkpoint = Checkpoint.read(files, role)
-        notes = checkpoint.check_side_files()
-        chat_files = ChatFiles.read(checkpoint.files)
+        with examine(source, files, role, base_repo, settings.storage, token=token, hub_only=hub_only) as examined:
+            checkpoint = examined.checkpoint
+            notes = [*examined.notes, *checkpoint.check_side_files()]
+            chat_files = ChatFiles.read(checkpoint.files)
     if checkpoint.weights.pickles:
         notes.append("Its weights are pickled, so their shapes are checked only after the download.")
-    return _Found(source, checkpoint, prepared, chat_files, tuple(f"{source.name}: {note}" for note in notes))
+    return _Found(
+        source, examined.base, checkpoint, prepared, chat_files, tuple(f"{source.name}: {note}" for note in notes)
+    )
 
 
 def _manifest(files: StoredFiles) -> manifest.Manifest:

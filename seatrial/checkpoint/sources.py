@@ -1,15 +1,18 @@
 """From what a submitter typed to a model's files."""
 
+import hashlib
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
 from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
 from seatrial.config.settings import Storage
-from seatrial.errors import BadModel, InvalidInput
+from seatrial.errors import BadModel, Corrupt, InvalidInput
 from seatrial.prepared import manifest
-from seatrial.store import Location
+from seatrial.prepared.transfer import read_blocks
+from seatrial.store import Location, Store
 from seatrial.submission.inspection import Source
 
 _PART = r"[A-Za-z0-9_](?:[A-Za-z0-9_.-]{0,94}[A-Za-z0-9_])?"
@@ -46,6 +49,18 @@ def reopen(source: Source, token: str | None) -> Files:
     from seatrial.checkpoint.hub import HubFiles
 
     return HubFiles(source.name, source.revision, token)
+
+
+def download(files: Files, name: str, store: Store, target: str, advance: Callable[[int], None]) -> None:
+    """Copies one file whole, and checks it against the digest that its source publishes."""
+    digest = hashlib.sha256()
+    with store.writer(target, files.sizes[name]) as write:
+        for block in read_blocks(files.read_into, name, files.sizes[name]):
+            digest.update(block)
+            write(block)
+            advance(len(block))
+    if files.sha256(name) not in (None, digest.hexdigest()):
+        raise Corrupt(f"{name} does not match the Hub's sha256. It was damaged on the way: submit again.")
 
 
 def _stored(location: Location) -> tuple[Source, Files]:

@@ -34,8 +34,6 @@ def refuse_other_formats(files: Files) -> None:
     """Before the config is asked for: these repos often have none, and that is not their real fault."""
     if any(name in files.sizes for stem in (SAFETENSORS, PICKLE) for name in (stem, stem + INDEX)):
         return
-    if any(name.startswith("adapter_") for name in files.sizes):
-        raise BadModel("it holds only an adapter. Merge it into its base (`merge_and_unload`) and submit the result.")
     if any(name.lower().endswith(".gguf") for name in files.sizes):
         raise BadModel("it holds only GGUF files. Submit the repo with the safetensors that they were made from.")
     if any(re.fullmatch(r"model-\d+-of-\d+\.safetensors", name) for name in files.sizes):

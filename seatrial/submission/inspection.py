@@ -35,6 +35,17 @@ class ModelFacts(Value):
     reuse_key: str | None = None
     """Equal for the same repos, commits, scheme, group and format. None for what is never reused."""
 
+    @property
+    def base_repo(self) -> str | None:
+        """The base as a submitter would name it."""
+        if self.base is None:
+            return None
+        return self.base.location.url if self.base.location else self.base.name
+
+    @property
+    def base_revision(self) -> str | None:
+        return self.base.revision if self.base else None
+
 
 class Inspection(Value):
     model: ModelFacts

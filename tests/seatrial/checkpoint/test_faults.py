@@ -72,7 +72,7 @@ FAULTS = {
     "huge config": ("config.json has .* the limit is 4 MiB", config(padding="x" * 2**22)),
     "deep config": ("nested more than", config(deep=json.loads("[" * 40 + "]" * 40))),
     "no weights": ("no weights", remove(WEIGHTS)),
-    "adapter only": ("only an adapter.*Merge", rename("adapter_model.safetensors"), remove("config.json")),
+    "half an adapter": ("no adapter_config.json", rename("adapter_model.safetensors"), remove("config.json")),
     "gguf only": ("only GGUF", rename("model.Q4_K_M.gguf"), remove("config.json")),
     "no index": ("shards but no", reshard, remove(INDEX)),
     "missing shard": (

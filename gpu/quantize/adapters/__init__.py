@@ -1,0 +1,1 @@
+"""Merging a LoRA adapter into its base, as the weights stream by."""

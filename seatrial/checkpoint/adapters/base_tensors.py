@@ -1,0 +1,59 @@
+"""Finds a base's tensors by the names that an adapter has for them.
+
+An adapter names modules as transformers held them in memory. That differs from the names in the base's files, and
+between versions of transformers, mostly by the wrappers around the language model.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from seatrial.checkpoint.adapters.changes import Located
+from seatrial.checkpoint.files import quoted
+from seatrial.errors import BadModel
+
+HEAD = "lm_head.weight"
+
+_WRAPPERS = frozenset(
+    {
+        *("model", "base_model", "language_model", "text_model", "transformer", "backbone"),
+        *("module", "pretrained_model", "_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"),
+    }
+)
+_RENAMED = {"block_sparse_moe": "mlp", "embed_out": "lm_head"}
+_EMBEDDINGS = ("embed_tokens", "wte", "word_embeddings", "gpt_neox.embed_in", "embeddings", "decoder.embed_tokens")
+_NOT_TEXT = ("vision", "visual", "audio", "multi_modal_projector", "embed_vision", "embed_audio")
+
+
+def plain_name(name: str) -> str:
+    return ".".join(_RENAMED.get(part, part) for part in name.split(".") if part not in _WRAPPERS)
+
+
+def is_text(name: str) -> bool:
+    """Whether this is part of the language model, which is all that is served of a multimodal one."""
+    return not plain_name(name).startswith(_NOT_TEXT)
+
+
+class BaseTensors:
+    def __init__(self, tensors: Iterable[Located]) -> None:
+        self._exact = {located.tensor.name: located for located in tensors}
+        self._plain: dict[str, list[Located]] = defaultdict(list)
+        for name, located in self._exact.items():
+            self._plain[plain_name(name)].append(located)
+
+    def find(self, name: str) -> Located | None:
+        if name in self._exact:
+            return self._exact[name]
+        found = self._plain.get(plain_name(name), [])
+        if len(found) > 1:
+            both = " or ".join(quoted(located.tensor.name) for located in found[:2])
+            raise BadModel(f"its {quoted(name)} could mean the base's {both}. Check that it is this model's adapter.")
+        return found[0] if found else None
+
+    @property
+    def embedding(self) -> Located | None:
+        candidates = (self.find(f"{module}.weight") for module in _EMBEDDINGS)
+        return next((located for located in candidates if located), None)
+
+    @property
+    def head(self) -> Located | None:
+        return self.find(HEAD)
