@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import httpx
@@ -17,6 +18,7 @@ from tests.support.cluster.kserve import POD_LABEL
 from tests.support.tools import free_port
 
 IMAGE = "registry.example.com/seatrial-predictor:1"
+PROBE_SECONDS = 1
 _OF_THE_IMAGE = {"PATH": os.defpath, "AWS_EC2_METADATA_DISABLED": "true", **QUIET}
 
 
@@ -25,6 +27,7 @@ class Container:
         self.spec, self.service = pod["spec"]["containers"][0], pod["metadata"]["labels"][POD_LABEL]
         self.cluster, self.folder, self.port = cluster, folder, free_port()
         self.process, self.starts, self.ended, self.ready, self.written = None, 0, {}, False, None
+        self.passed, self.probed, self.has_served = {}, 0, False
 
     def step(self, memory_cap):
         """Moves on, and returns the container's state."""
@@ -32,7 +35,7 @@ class Container:
             said = f'Back-off pulling image "{self.spec["image"]}": failed to resolve reference: not found'
             return {"waiting": {"reason": "ImagePullBackOff", "message": said}}
         if self.process is None:
-            if self.starts > 1:
+            if self.starts > 1 and not self.has_served:
                 return {"waiting": {"reason": "CrashLoopBackOff"}}
             self._start()
         limit = int(self.spec["resources"]["limits"]["memory"].removesuffix("Gi")) * 2**30
@@ -46,13 +49,38 @@ class Container:
                 ended["message"] = (self.folder / "log").read_text()[-2048:]
             self.ended = {"terminated": ended}
             return self.ended
-        with suppress(httpx.TransportError):
-            url = f"http://127.0.0.1:{self.port}{self.spec['readinessProbe']['httpGet']['path']}"
-            self.ready = self.ready or httpx.get(url, timeout=0.5, verify=False, trust_env=False).is_success
+        self._probe()
         return {"running": {}}
+
+    def _probe(self):
+        """Until the start-up probe passes, no other runs. After that, each acts once it has failed for long enough."""
+        if not self.passed:
+            if self._answers("startupProbe"):
+                self.passed = dict.fromkeys(("readinessProbe", "livenessProbe"), time.monotonic())
+                self.ready = self.has_served = True
+            return
+        if time.monotonic() - self.probed < PROBE_SECONDS:
+            return
+        self.probed = time.monotonic()
+        self.ready = not self._has_failed("readinessProbe")
+        if self._has_failed("livenessProbe"):
+            self.process.kill()
+
+    def _has_failed(self, name):
+        if self._answers(name):
+            self.passed[name] = time.monotonic()
+        allowed = self.spec[name]["periodSeconds"] * self.spec[name]["failureThreshold"]
+        return time.monotonic() - self.passed[name] > allowed
+
+    def _answers(self, name):
+        with suppress(httpx.TransportError):
+            url = f"http://127.0.0.1:{self.port}{self.spec[name]['httpGet']['path']}"
+            return httpx.get(url, timeout=0.5, verify=False, trust_env=False).is_success
+        return False
 
     def stop(self):
         process, self.process, self.ready = self.process, None, False
+        self.passed = {}
         if process:
             process.kill()
             return process.wait()
@@ -72,6 +100,7 @@ class Container:
         with (self.folder / "log").open("wb") as log:
             self.process = subprocess.Popen(command, env=self._variables(), cwd=self.folder, stdout=log, stderr=log)
         self.starts += 1
+        self.has_served = False
 
     def _variables(self):
         variables = dict(_OF_THE_IMAGE)
