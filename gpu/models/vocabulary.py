@@ -7,16 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoTokenizer
+from gpu.models.file_tokenizer import load_file_tokenizer
 
 
 def load_tokenizer(source: Path | str) -> Any:
+    from transformers import AutoTokenizer
+
     return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
 
 
 class Vocabulary:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = tokenizer = load_tokenizer(folder)
+        tokenizer: Any = load_file_tokenizer(folder) or load_tokenizer(folder)
+        self._tokenizer = tokenizer
         self.end_tokens = frozenset(_declared_ends(folder) | {tokenizer.eos_token_id} - {None})
         starts = tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
         self._start: list[int] = [tokenizer.bos_token_id] if starts else []

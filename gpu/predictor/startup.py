@@ -52,10 +52,8 @@ class Startup:
         from gpu.predictor.task import Task, sampling_params
         from seatrial.serving.predictor_client import ChatRequest
 
-        if self._spec.engine == "transformers":
-            import transformers.modeling_utils  # noqa: F401 (every architecture needs it)
-
-            import gpu.predictor.engines.transformers_engine  # noqa: F401
+        if self._spec.reward_files:
+            import gpu.models.classifier  # noqa: F401 (so that transformers loads while the files are still coming)
         model, *rewards = (folder.result() for folder in self._folders)
         _say("The files match their manifest.")
         vocabulary = Vocabulary(model)

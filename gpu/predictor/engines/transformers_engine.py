@@ -1,14 +1,13 @@
 """The engine for a CPU: one prefill, shared by all candidates, which leave the batch as they finish."""
 
-import inspect
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from gpu.models.weights import load_language_model
+from gpu.models.language_model import Cache, LanguageModel
+from gpu.models.llama import load_llama
 from gpu.predictor.engines.engine import MIN_LOGPROB, Generation, ScoredToken
 from gpu.predictor.engines.sampling import penalize_repeats, pick
 from seatrial.errors import SeatrialError
@@ -16,18 +15,13 @@ from seatrial.errors import SeatrialError
 MAX_LOGITS = 2**26
 """Bounds the memory that scoring a prompt takes: this many are 256 MiB."""
 
-_CACHE_NAMES = ("cache", "past_key_values", "cache_params")  # by version of transformers, and by architecture
-
 
 class TransformersEngine:
     def __init__(self, folder: Path) -> None:
-        self._model, self._arithmetic = load_language_model(folder)
-        accepted = inspect.signature(self._model.forward).parameters
-        self._can_skip_logits = "logits_to_keep" in accepted
-        self._cache_name = next((name for name in _CACHE_NAMES if name in accepted), "cache")
+        self._model = _load(folder)
 
     def __str__(self) -> str:
-        return f"transformers, {self._arithmetic}"
+        return self._model.description
 
     def watch(self) -> None:
         return
@@ -60,11 +54,11 @@ class TransformersEngine:
             else:
                 logits, cache = self._forward(written[:, -1:], cache)
 
-    def _score_prompt(self, generation: Generation) -> tuple[Tensor, Any]:
+    def _score_prompt(self, generation: Generation) -> tuple[Tensor, Cache | None]:
         """Reads the prompt as `_forward` does. A long one is read in several passes, each of which scores a part."""
         prompt = torch.tensor([generation.prompt])
         length = prompt.shape[1]
-        step = max(MAX_LOGITS // self._model.config.get_text_config().vocab_size, 1)
+        step = max(MAX_LOGITS // self._model.vocab_size, 1)
         for start in range(0, length, step):
             end = min(start + step, length)
             logits, cache = self._forward(prompt[:, :end], None, positions=end - start)
@@ -72,16 +66,20 @@ class TransformersEngine:
             generation.prompt_scores += _scored(logits[0, : len(following)], following, generation.top_logprobs)
         return logits, cache
 
-    def _forward(self, tokens: Tensor, cache: Any, positions: int = 1) -> tuple[Tensor, Any]:
+    def _forward(self, tokens: Tensor, cache: Cache | None, positions: int = 1) -> tuple[Tensor, Cache | None]:
         """The logits of the last `positions` tokens of each row, and the cache."""
-        options = {} if cache is None else {self._cache_name: cache}
-        if self._can_skip_logits:
-            options["logits_to_keep"] = positions
-        output = self._model(input_ids=tokens, use_cache=True, **options)
-        logits = output.logits[:, -positions:].float()
+        logits, cache = self._model.forward(tokens, cache, positions)
         if not logits.amax(-1).isfinite().all():
             raise SeatrialError("The model's output is not a number. Check its weights, or try another scheme.")
-        return logits, output.get(self._cache_name)
+        return logits, cache
+
+
+def _load(folder: Path) -> LanguageModel:
+    if llama := load_llama(folder):
+        return llama
+    from gpu.models.weights import TransformersModel
+
+    return TransformersModel(folder)
 
 
 def _after(prompt: Tensor, written: Tensor) -> Tensor:
