@@ -107,6 +107,7 @@ def _copy_of(source: Platform, target: Platform, entry: Entry) -> Entry:
         model=_as_promoted(seen.model, original.model),
         reward=seen.reward and original.reward and _as_promoted(seen.reward, original.reward),
         gpu=seen.gpu,
+        gpu_memory=seen.gpu_memory,
         chat=seen.chat,
         notes=(f"Promoted from {entry.id} in {source.environment.name}",),
     )

@@ -1,5 +1,6 @@
 """An adapter's repo, and the model that it makes together with a base."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -152,6 +153,12 @@ def _merged_config(config: dict[str, Any], changes: Changes) -> dict[str, Any]:
     if changes.unties:
         updates["tie_word_embeddings"] = False
     merged = config | updates
+    if changes.labels:
+        merged = {key: value for key, value in merged.items() if key not in ("id2label", "label2id")}
+        merged["num_labels"] = changes.labels
+        match config.get("architectures"):
+            case [str(causal), *_]:
+                merged["architectures"] = [re.sub("(ForCausalLM|LMHeadModel)$", "ForSequenceClassification", causal)]
     if isinstance(text := config.get("text_config"), dict):
         merged["text_config"] = text | updates
     return merged

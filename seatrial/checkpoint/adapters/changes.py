@@ -79,6 +79,8 @@ class Changes:
     """By the name that the base stores each under."""
     vocab_size: int | None = None
     """Set if the adapter resized the embeddings."""
+    labels: int | None = None
+    """Set if the adapter gives a causal model a classifier's head."""
     unties: bool = False
     """The base's head is its embedding, and the merged model's is not."""
     notes: tuple[str, ...] = ()

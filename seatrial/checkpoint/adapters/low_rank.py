@@ -49,7 +49,8 @@ def place(updates: list[Factors], config: AdapterConfig, find: Find, model_type:
 
 def _parameters(module: str, config: AdapterConfig) -> list[str]:
     """Those of the module's parameters that target_parameters selects."""
-    return [name for name in ("weight", *_EXPERT_PARAMETERS) if config.targets_parameter(f"{module}.{name}")]
+    names = _EXPERT_PARAMETERS if module.endswith("experts") else ["weight"]
+    return [name for name in names if config.targets_parameter(f"{module}.{name}")]
 
 
 def _on_matrix(

@@ -56,7 +56,9 @@ class _Matching:
         if not self._changes:
             raise BadModel("it changes no weight of the language model. Check that it was saved after training.")
         unties = self._settle_tying()
-        return Changes(self._changes, self._new_vocab_size(), unties, tuple(self._notes))
+        score = self._changes.get(_SCORE)
+        new_labels = score.tensor.shape[0] if score and not self._base.find(_SCORE) else None
+        return Changes(self._changes, self._new_vocab_size(), new_labels, unties, tuple(self._notes))
 
     def _current(self, name: str) -> Change | None:
         """The tensor that the adapter calls `name`, with what has been done to it so far."""
@@ -74,8 +76,8 @@ class _Matching:
 
     def _replace(self, name: str, saved: Located) -> None:
         tensor = self._find(name)
-        if tensor is None and plain_name(name) == _SCORE and self._embedding:
-            tensor = Tensor(_SCORE, self._embedding.tensor.dtype, saved.shape)
+        if tensor is None and plain_name(name) == _SCORE and len(saved.shape) == 2 and self._embedding:
+            tensor = Tensor(_SCORE, self._embedding.tensor.dtype, (saved.shape[0], *self._embedding.shape[1:]))
         if tensor is None:
             raise BadModel(f"it holds the tensor {quoted(name)}, which the base has no place for. {WRONG_BASE}")
         # Added tokens give the embedding and the head more rows. Nothing else may differ.
@@ -157,19 +159,21 @@ class _Matching:
             if self._base.head:  # the base stores a second copy, which must stay equal to the first
                 self._changes[self._head] = _renamed(embedding, self._head)
             return False
-        # Tokens that are trained in a tied embedding show in the head too, unless the head has its own.
-        if not _has(head, TokenRows) and self._head not in self._trained_whole:
-            head = replace(head, edits=(*head.edits, *(e for e in embedding.edits if isinstance(e, TokenRows))))
+        # Tokens that are trained in a tied embedding show in the head too, underneath its LoRA.
+        if not _trained_tokens(head) and self._head not in self._trained_whole:
+            tokens = (edit for edit in embedding.edits if isinstance(edit, TokenRows))
+            head = replace(head, edits=(*tokens, *head.edits))
         self._changes[self._head] = head
         self._notes.append("It trained the embedding and the head apart, so the merged model no longer ties them.")
         return True
 
     def _were_trained_apart(self, embedding: Change, head: Change) -> bool:
         def training(change: Change) -> set[str]:
-            kinds = {"low rank": _has(change, LowRank), "whole": change.tensor.name in self._trained_whole}
+            is_adapted = any(isinstance(edit, LowRank) for edit in change.edits)
+            kinds = {"low rank": is_adapted, "whole": change.tensor.name in self._trained_whole}
             return {kind for kind, is_used in kinds.items() if is_used}
 
-        if _has(head, TokenRows):
+        if _trained_tokens(head) not in ([], _trained_tokens(embedding)):
             return True
         if self._config.ensure_weight_tying:
             return not training(head) <= training(embedding)
@@ -191,8 +195,8 @@ class _Matching:
         return rows if was_resized else None
 
 
-def _has(change: Change, kind: type[Edit]) -> bool:
-    return any(isinstance(edit, kind) for edit in change.edits)
+def _trained_tokens(change: Change) -> list[tuple[int, ...]]:
+    return [edit.indices for edit in change.edits if isinstance(edit, TokenRows)]
 
 
 def _renamed(change: Change, name: str) -> Change:
