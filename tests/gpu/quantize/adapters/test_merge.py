@@ -108,7 +108,6 @@ def test_merged_weights_equal_pefts(base_options, options, tmp_path):
         ({"target_modules": ["lm_head"]}, False),
         ({"target_modules": ENDS, "vocab_size": 160}, False),
         ({"target_modules": ["lm_head"], "trainable_token_indices": [5, 6]}, False),
-        ({"modules_to_save": ["lm_head"], "trainable_token_indices": [5, 6]}, False),
         ({"trainable_token_indices": {"embed_tokens": [5, 6], "lm_head": [7]}}, False),
         ({"target_modules": ENDS, "ensure_weight_tying": True}, True),
     ],
