@@ -42,6 +42,11 @@ def quantize_job(sealed: str) -> dict[str, Any]:
     return _run("quantize", sealed)
 
 
+@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2)
+def quantize_part_job(sealed: str) -> dict[str, Any]:
+    return _run("quantize_part", sealed)
+
+
 @app.function(gpu=gpus.stress_gpu, timeout=30 * MINUTES, scaledown_window=2)
 def stress_job(sealed: str) -> dict[str, Any]:
     return _run("stress", sealed)

@@ -4,7 +4,7 @@ from typing import Any, assert_never
 
 from seatrial.values import Value
 from seatrial.work.children import Reporter, serve_parent
-from seatrial.work.jobs import AnyJob, QuantizeJob, ScoreJob, StressJob, parse_job
+from seatrial.work.jobs import AnyJob, QuantizeJob, QuantizePartJob, ScoreJob, StressJob, parse_job
 
 
 def run_job(job: AnyJob, reporter: Reporter) -> Value:
@@ -14,6 +14,10 @@ def run_job(job: AnyJob, reporter: Reporter) -> Value:
             from gpu.quantize.job import prepare
 
             return prepare(job, reporter)
+        case QuantizePartJob():
+            from gpu.quantize.job import write_part
+
+            return write_part(job, reporter)
         case StressJob():
             from gpu.stress import stress_check
 

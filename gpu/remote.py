@@ -11,7 +11,7 @@ from seatrial.config.environment import Environment
 from seatrial.registry import Registry
 from seatrial.registry.leases import Lease
 from seatrial.values import Value
-from seatrial.work.jobs import AnyJob, JobName, QuantizeJob, parse_job
+from seatrial.work.jobs import AnyJob, JobName, QuantizePartJob, parse_job
 
 PROGRESS_SECONDS = 30
 
@@ -26,8 +26,9 @@ class Printed:
 class _Fenced:
     """Writes to the submission's log while the lease that ordered the job still stands."""
 
-    def __init__(self, registry: Registry, lease: Lease) -> None:
+    def __init__(self, registry: Registry, lease: Lease, progress_prefix: str) -> None:
         self._registry, self._lease, self._said = registry, lease, time.monotonic()
+        self._progress_prefix = progress_prefix
 
     def log(self, entry: str, level: str = "INFO") -> None:
         with self._registry.leases.fenced(self._lease) as holder:
@@ -36,7 +37,7 @@ class _Fenced:
     def progress(self, done: int, total: int) -> None:
         if time.monotonic() - self._said > PROGRESS_SECONDS:
             self._said = time.monotonic()
-            self.log(f"{done / max(total, 1):.0%} done")
+            self.log(f"{self._progress_prefix}{done / max(total, 1):.0%} done")
 
 
 def run_remotely(environment: Environment, name: JobName, sealed: str, call_id: str) -> dict[str, Any]:
@@ -64,10 +65,8 @@ def _under_lease(environment: Environment, job: AnyJob, lease: Lease, call_id: s
         starts = registry.leases.note_call(lease, call_id) - 1
         if starts > (cap := environment.settings.recovery.max_attempts):
             raise errors.SeatrialError(f"The {job.name} function crashed {cap} times, most often for lack of memory.")
-        if isinstance(job, QuantizeJob):  # An earlier start of this call may have left files.
-            for part in filter(None, (job.model, job.reward)):
-                part.destination.open().purge()
-        return run_job(job, _Fenced(registry, lease))
+        prefix = f"{job.label}: " if isinstance(job, QuantizePartJob) else ""
+        return run_job(job, _Fenced(registry, lease, prefix))
     except KeyboardInterrupt:
         # This is how Modal preempts a function, which it then starts again.
         registry.leases.forget_call(lease, call_id)

@@ -11,7 +11,7 @@ from benchmarks.quantize.llama_shaped import SHAPE_3_GB, SHAPE_30_GB, WEIGHTS, G
 from gpu.quantize.blocks import Conversion
 from gpu.quantize.kernels.choice import cpu_kernel
 from gpu.quantize.layout import output_shards
-from gpu.quantize.stream import NETWORK_BLOCK, WeightStream
+from gpu.quantize.stream import WeightStream
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.store import Location, Write
 from seatrial.store.folder import FolderStore
@@ -30,7 +30,7 @@ class Sink(FolderStore):
 def stream(shape: str, scheme: str) -> None:
     model = Checkpoint.read(Generated(SHAPES[shape]), "model")
     recipe = model.recipe(SCHEMES[scheme])
-    weights = WeightStream(model.files, Conversion(recipe, cpu_kernel()), NETWORK_BLOCK, threading.Event())
+    weights = WeightStream(model.files, Conversion(recipe, cpu_kernel()), threading.Event())
     weights.write(output_shards(model.plan, recipe), Sink(Location.of(tempfile.gettempdir())), lambda count: None)
 
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 class Display:
     """Plain lines, with a bar beneath them while bytes move."""
 
+    lease = None
+    """Work that a command runs for itself belongs to no submission, and makes no remote calls."""
+
     def __init__(self) -> None:
         self.mark = secrets.token_hex(16)
         self._bar = None
@@ -39,6 +42,8 @@ class Display:
             self._bar.update(self._task, completed=done, total=total, visible=done < total)
 
     def check(self) -> None: ...
+
+    def note_call(self, call_id: str) -> None: ...
 
     @contextlib.contextmanager
     def shown(self) -> Iterator[Display]:

@@ -59,7 +59,7 @@ def quantize(hold: Hold) -> None:
     works_here = hold.platform.settings.worker == "local"
     with hold.stage("Quantize"), ThreadPoolExecutor(1) as beside:
         if ran_before:
-            teardown.clear_partial_files(hold)
+            teardown.refuse_foreign_files(hold)  # The job removes or takes up whatever it finds.
         stack_ready = beside.submit(_prepare_stack, hold)
         job = QuantizeJob(
             model=_preparation(hold, inspection.model, "model"),

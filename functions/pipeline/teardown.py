@@ -67,11 +67,9 @@ def stop_service(hold: Hold) -> None:
             hold.services.destroy(entry.service, hold)
 
 
-def clear_partial_files(hold: Hold) -> None:
+def refuse_foreign_files(hold: Hold) -> None:
     if belongs_to_other_registry(hold.platform, hold.entry):
         raise Conflict(_other_registry_message(hold.entry))
-    for location in hold.platform.files_of(hold.entry).values():
-        location.open().purge()
 
 
 def has_files(platform: Platform, entry: Entry) -> bool:

@@ -1,94 +1,141 @@
-"""The quantize job: a model and its reward model, from their sources to the store, or nothing at all."""
+"""The quantize job: a model and its reward model, from their sources to the store, whole or one part of it."""
 
-from functools import partial
-
-from gpu.quantize import copies
+from gpu.quantize import copies, destinations
 from gpu.quantize.blocks import Conversion
+from gpu.quantize.destinations import Receipts, WrittenShard
 from gpu.quantize.kernels.choice import best_kernel, cpu_kernel
-from gpu.quantize.layout import index_file, output_shards
+from gpu.quantize.layout import OutputShard, index_file, output_shards, share_out
 from gpu.quantize.progress import Progress
 from gpu.quantize.source import UNPACKING_SHARE, OpenModel, open_model
-from gpu.quantize.stream import DISK_BLOCK, NETWORK_BLOCK, WeightStream
-from seatrial.errors import BadModel, SeatrialError
+from gpu.quantize.stream import WeightStream
+from seatrial.checkpoint.schemes import Recipe
+from seatrial.errors import BadModel, Unavailable
 from seatrial.prepared.digests import write_small
 from seatrial.prepared.manifest import Manifest
-from seatrial.store import Store
+from seatrial.store import UPLOADING
 from seatrial.streams import run_together
-from seatrial.submission.inspection import ModelFacts
 from seatrial.work.children import Reporter
-from seatrial.work.jobs import Preparation, Prepared, QuantizeJob
+from seatrial.work.jobs import PartResult, Preparation, Prepared, QuantizeJob, QuantizePartJob
 
 
 def prepare(job: QuantizeJob, reporter: Reporter) -> Prepared:
-    parts = [job.model, *([job.reward] if job.reward else [])]
-    progress = Progress(reporter, sum(part.facts.stored_bytes for part in parts))
+    """The whole job in this process, as its only part."""
     try:
-        steps = [partial(_fill, part, job, reporter, progress) for part in parts]
-        manifests = run_together(steps, len(steps), progress.stop)
-        # The model's goes last: once it is there, everything is.
-        for part, manifest in reversed(list(zip(parts, manifests, strict=True))):
-            manifest.replace(owner=job.owner).write(part.destination.open())
-        progress.finish()
-    except BaseException:
-        for part in parts:
-            try:
-                part.destination.open().purge()
-            except SeatrialError as error:
-                reporter.log(f"Could not remove the partial files. {error}", "WARNING")
+        destinations.begin(job)
+        return destinations.finish(job, [write_part(QuantizePartJob(whole=job), reporter)], reporter)
+    except BaseException as error:
+        # Only a submission is tried again. KeyboardInterrupt is how Modal preempts a function.
+        will_be_retried = job.owner is not None and isinstance(error, Unavailable | KeyboardInterrupt)
+        destinations.abandon(job, reporter, keep_finished=will_be_retried)
         raise
-    stored_bytes = sum(manifest.size for manifest in manifests)
-    return Prepared(parameters=manifests[0].parameters, stored_bytes=stored_bytes, scheme=manifests[0].scheme)
 
 
-def _fill(part: Preparation, job: QuantizeJob, reporter: Reporter, progress: Progress) -> Manifest:
-    facts, source, target = part.facts, part.facts.source, part.destination.open()
-    if manifest := copies.reuse(part, target, reporter, progress.advance):
+def write_part(part: QuantizePartJob, reporter: Reporter) -> PartResult:
+    """The first part also writes the small files. The last, which has the least to read, takes the reward model."""
+    job = part.whole
+    reward = job.reward if part.index == part.count - 1 else None
+    own_bytes = job.model.facts.stored_bytes // part.count + (reward.facts.stored_bytes if reward else 0)
+    progress = Progress(reporter, own_bytes)
+    writers = [_ModelWriter(job.model, "model_repo", part, reporter, progress)]
+    if reward:
+        writers.append(_ModelWriter(reward, "reward_repo", QuantizePartJob(whole=job), reporter, progress))
+    manifests = run_together([writer.write for writer in writers], len(writers), progress.stop)
+    progress.finish()
+    return PartResult(model=manifests[0], reward=manifests[1] if reward else None)
+
+
+class _ModelWriter:
+    """Fills one destination with one part's share of a model. `field` is what a refusal of the model points to."""
+
+    def __init__(
+        self, preparation: Preparation, field: str, part: QuantizePartJob, reporter: Reporter, progress: Progress
+    ) -> None:
+        self._preparation, self._field, self._part = preparation, field, part
+        self._facts, self._target = preparation.facts, preparation.destination.open()
+        self._reporter, self._progress = reporter, progress
+
+    def write(self) -> Manifest:
+        job, source = self._part.whole, self._facts.source
+        if manifest := copies.reuse(self._preparation, self._target, self._reporter, self._progress.advance):
+            return manifest
+        if source.kind == "prepared" and source.location:
+            manifest = copies.copy_prepared(source.location, self._target, self._progress.advance)
+            self._log(f"Copied the prepared files of {source.name}, and checked their digests.")
+            return manifest
+        try:
+            with open_model(self._facts, job.hub_token, job.scratch, self._advance) as model:
+                manifest = self._convert(model)
+        except BadModel as error:
+            raise BadModel(f"{source.name}: {error}", self._field) from None
+        origin = "the Hub" if source.kind == "hub" else "its folder"
+        read = model.checkpoint.files.bytes_read
+        self._log(f"{source.name}: read {_size(read)} from {origin} and stored {_size(manifest.size)}.")
         return manifest
-    if source.kind == "prepared" and source.location:
-        manifest = copies.copy_prepared(source.location, target, progress.advance)
-        reporter.log(f"Copied the prepared files of {source.name}, and checked their digests.")
-        return manifest
-    try:
-        with open_model(
-            facts, job.hub_token, job.scratch, lambda share: progress.advance(share * facts.stored_bytes)
-        ) as model:
-            manifest = _write(model, facts, target, reporter, progress)
-    except BadModel as error:
-        raise BadModel(f"{source.name}: {error}", "model_repo" if part is job.model else "reward_repo") from None
-    origin = "the Hub" if source.kind == "hub" else "its folder"
-    read = model.checkpoint.files.bytes_read
-    reporter.log(f"{source.name}: read {_size(read)} from {origin} and stored {_size(manifest.size)}.")
-    if manifest.errors:
-        worst = max(manifest.errors, key=manifest.errors.__getitem__)
-        reporter.log(f"The worst of {len(manifest.errors)} tensors is {worst}, off by {manifest.errors[worst]:.2%}.")
-    return manifest
 
+    def _convert(self, model: OpenModel) -> Manifest:
+        facts, checkpoint = self._facts, model.checkpoint
+        recipe = checkpoint.recipe(facts.scheme, facts.group)
+        all_shards = output_shards(checkpoint.plan, recipe)
+        small_files = checkpoint.side_files(recipe) | index_file(all_shards) if self._part.index == 0 else {}
+        files = {name: write_small(self._target, name, data) for name, data in small_files.items()}
 
-def _write(model: OpenModel, facts: ModelFacts, target: Store, reporter: Reporter, progress: Progress) -> Manifest:
-    checkpoint = model.checkpoint
-    recipe = checkpoint.recipe(facts.scheme, facts.group)
-    kernel = best_kernel() if recipe.targets else cpu_kernel()
-    if recipe.targets:
-        reporter.log(f"Quantizing {facts.source.name} to {recipe.scheme} on {kernel.device}.")
-    shards = output_shards(checkpoint.plan, recipe)
-    small_files = checkpoint.side_files(recipe) | index_file(shards)
-    files = {name: write_small(target, name, data) for name, data in small_files.items()}
+        own_shards = share_out(all_shards, self._part.count)[self._part.index]
+        written = self._write_shards(model, recipe, own_shards, resumable=len(all_shards) > 1)
+        return Manifest(
+            repo=facts.source.name,
+            revision=facts.source.revision,
+            base_repo=facts.base.name if facts.base else None,
+            base_revision=facts.base_revision,
+            scheme=recipe.scheme,
+            parameters=checkpoint.parameters,
+            files=files | {name: shard.file for name, shard in written.items()},
+            errors={tensor: error for shard in written.values() for tensor, error in shard.errors.items()},
+        )
 
-    streamed_share = 1 - UNPACKING_SHARE if model.was_unpacked else 1
-    progress_per_byte = streamed_share * facts.stored_bytes / sum(shard.source_size for shard in shards)
-    block_bytes = NETWORK_BLOCK if facts.source.kind == "hub" else DISK_BLOCK
-    stream = WeightStream(model.weight_files, Conversion(recipe, kernel, model.edit), block_bytes, progress.stop)
-    written = stream.write(shards, target, lambda count: progress.advance(count * progress_per_byte))
-    return Manifest(
-        repo=facts.source.name,
-        revision=facts.source.revision,
-        base_repo=facts.base.name if facts.base else None,
-        base_revision=facts.base_revision,
-        scheme=recipe.scheme,
-        parameters=checkpoint.parameters,
-        files=files | {name: shard.file for name, shard in written.items()},
-        errors={tensor: error for shard in written.values() for tensor, error in shard.errors.items()},
-    )
+    def _write_shards(
+        self, model: OpenModel, recipe: Recipe, shards: list[OutputShard], resumable: bool
+    ) -> dict[str, WrittenShard]:
+        reuse_key = self._facts.reuse_key
+        receipts = Receipts(self._target, reuse_key) if reuse_key and resumable else None
+        finished = self._take_up(shards, receipts)
+        remaining = [shard for shard in shards if shard.name not in finished]
+
+        streamed_share = 1 - UNPACKING_SHARE if model.was_unpacked else 1
+        source_bytes = sum(shard.source_size for shard in shards)
+
+        def advance(count: int) -> None:
+            self._advance(streamed_share * count / source_bytes)
+
+        for shard in shards:
+            if shard.name in finished:
+                advance(shard.source_size)
+
+        kernel = best_kernel() if recipe.targets else cpu_kernel()
+        if recipe.targets:
+            self._log(f"Quantizing {self._facts.source.name} to {recipe.scheme} on {kernel.device}.")
+        stream = WeightStream(model.weight_files, Conversion(recipe, kernel, model.edit), self._progress.stop)
+        return finished | stream.write(remaining, self._target, advance, receipts.write if receipts else None)
+
+    def _take_up(self, shards: list[OutputShard], receipts: Receipts | None) -> dict[str, WrittenShard]:
+        """The shards that an earlier attempt finished. Those that it left half written are removed."""
+        sizes, finished = self._target.files(), {}
+        for shard in shards:
+            if shard.name + UPLOADING in sizes:
+                self._target.abort_upload(shard.name)
+            if receipts and (written := receipts.read(shard, sizes)):
+                finished[shard.name] = written
+        if finished:
+            self._log(
+                f"Resuming {self._facts.source.name}: {len(finished)} of {len(shards)} shards are stored already."
+            )
+        return finished
+
+    def _advance(self, share: float) -> None:
+        """`share` is of this part's work on this model."""
+        self._progress.advance(share * self._facts.stored_bytes / self._part.count)
+
+    def _log(self, entry: str) -> None:
+        self._reporter.log(f"{self._part.label}: {entry}" if self._part.count > 1 else entry)
 
 
 def _size(count: int) -> str:

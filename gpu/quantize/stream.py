@@ -1,6 +1,6 @@
 """Reads, checks, quantizes, digests and writes shards, all at once, in a fixed amount of memory.
 
-One thread takes a block through every step, so that its bytes stay in that core's cache. Reading and converting run
+One thread takes a block through every step, in one buffer that it keeps for the next block. Reading and converting run
 in parallel. The two digests and the write need a shard's bytes in order, so blocks take turns at each of those.
 """
 
@@ -16,19 +16,16 @@ from contextlib import closing, contextmanager
 from functools import partial
 
 from gpu.quantize.blocks import Block, Conversion, Converted
+from gpu.quantize.destinations import WrittenShard
 from gpu.quantize.layout import OutputShard
 from seatrial.checkpoint.files import MIB, Files
 from seatrial.errors import Corrupt
 from seatrial.prepared.digests import Algorithm, Digest, algorithm_for
-from seatrial.prepared.manifest import StoredFile
 from seatrial.store import Store, Write
 from seatrial.streams import Stopped, run_together
-from seatrial.values import Value
 
-NETWORK_BLOCK = 8 * MIB
-"""Large enough that a request's round trip is small beside its transfer."""
-DISK_BLOCK = 2 * MIB
-"""Small enough to stay in the CPU's cache from the read to the write."""
+BLOCK = 8 * MIB
+"""Large enough that a request's round trip, and Python's work for each block, are small beside its bytes."""
 READS_AT_ONCE = 8
 MAX_CORES = 16
 MAX_SHARDS_AT_ONCE = 4
@@ -36,14 +33,9 @@ MAX_BYTES_AHEAD = 256 * MIB
 """For each shard. It matters only for blocks that cannot be cut to size, such as a large expert's matrix."""
 
 
-class WrittenShard(Value):
-    file: StoredFile
-    errors: dict[str, float]
-
-
 class WeightStream:
-    def __init__(self, files: Files, conversion: Conversion, block_bytes: int, stop: threading.Event) -> None:
-        self._files, self._conversion, self._block_bytes, self._stop = files, conversion, block_bytes, stop
+    def __init__(self, files: Files, conversion: Conversion, stop: threading.Event) -> None:
+        self._files, self._conversion, self._stop = files, conversion, stop
         self._threads = READS_AT_ONCE + cores()
         self._reading = threading.Semaphore(READS_AT_ONCE)
         self._local = threading.local()
@@ -53,14 +45,15 @@ class WeightStream:
         shards: Sequence[OutputShard],
         store: Store,
         advance: Callable[[int], None],
-        on_written: Callable[[str, WrittenShard], None] = lambda name, written: None,
+        on_written: Callable[[OutputShard, WrittenShard], None] | None = None,
     ) -> dict[str, WrittenShard]:
         """`advance` hears of each block's source bytes, and `on_written` of each shard once it is stored whole."""
         pool = ThreadPoolExecutor(self._threads)
 
         def write_one(shard: OutputShard) -> WrittenShard:
             written = self._write_shard(shard, store, pool, advance)
-            on_written(shard.name, written)
+            if on_written:
+                on_written(shard, written)
             return written
 
         try:
@@ -84,7 +77,7 @@ class WeightStream:
         ):
             running: deque[Future[int]] = deque()
             bytes_ahead = 0
-            for number, block in enumerate(self._conversion.blocks(shard.plan, self._block_bytes)):
+            for number, block in enumerate(self._conversion.blocks(shard.plan, BLOCK)):
                 while running and (len(running) >= 2 * self._threads or bytes_ahead + block.size > MAX_BYTES_AHEAD):
                     bytes_ahead -= self._await(running.popleft(), advance)
                 running.append(pool.submit(self._take_through, source, number, block, in_order))
@@ -106,10 +99,11 @@ class WeightStream:
 
     def _buffer(self, size: int) -> memoryview:
         """Each thread keeps one, since new memory costs a page fault for every 4 KiB."""
-        if size > self._block_bytes:
+        if size > BLOCK:
             return memoryview(bytearray(size))
         if len(getattr(self._local, "buffer", b"")) < size:
-            self._local.buffer = bytearray(size)
+            # Blocks end at whole rows, so their sizes differ a little. A small model never pays for a whole one.
+            self._local.buffer = bytearray(min(2 * size, BLOCK))
         return memoryview(self._local.buffer)[:size]
 
     def _await(self, future: Future[int], advance: Callable[[int], None]) -> int:
@@ -176,24 +170,34 @@ class _Turns:
     """Lets threads through one at a time, in the order of their numbers. A turn that fails passes to nobody."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._state, self._in_turn = threading.Lock(), threading.Lock()
         self._next, self._closed = 0, False
+        # Each waiting thread has its own event, so that the end of a turn wakes one thread and not all of them.
+        self._waiting: dict[int, threading.Event] = {}
 
     @contextmanager
     def take(self, number: int) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._next == number)
+        with self._state:
+            called = None if self._closed or self._next == number else threading.Event()
+            if called:
+                self._waiting[number] = called
+        if called:
+            called.wait()
+        with self._in_turn:
             if self._closed:
                 raise Stopped
             yield
+        with self._state:
             self._next += 1
-            self._changed.notify_all()
+            if following := self._waiting.pop(self._next, None):
+                following.set()
 
     def close(self) -> None:
         """Waits for the turn in progress."""
-        with self._changed:
+        with self._in_turn, self._state:
             self._closed = True
-            self._changed.notify_all()
+            for called in self._waiting.values():
+                called.set()
 
 
 def cores() -> int:

@@ -60,6 +60,7 @@ class _Found:
             scheme=scheme,
             group=group,
             stored_bytes=stored_bytes,
+            shard_count=1 if self.prepared or checkpoint.weights.pickles else len(checkpoint.weights.shards) or 1,
             reuse_key=self._reuse_key(scheme, group),
         )
 

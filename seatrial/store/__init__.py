@@ -12,6 +12,9 @@ from seatrial.values import Value
 
 Write = Callable[[bytes | memoryview], object]
 
+UPLOADING = ".uploading"
+"""A file's name with this suffix is listed while it is written, and stays if its writer is killed."""
+
 
 class Location(Value):
     """A place for files. It holds no credentials."""
@@ -96,6 +99,10 @@ class Store(ABC):
 
     @abstractmethod
     def delete(self, name: str) -> None: ...
+
+    @abstractmethod
+    def abort_upload(self, name: str) -> None:
+        """Remove what a killed writer left of this file."""
 
     @abstractmethod
     def purge(self) -> Purged:

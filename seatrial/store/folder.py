@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from seatrial.errors import Corrupt, MissingFile, StoreError
-from seatrial.store import Location, Purged, Store, Write
+from seatrial.store import UPLOADING, Location, Purged, Store, Write
 
 
 class FolderStore(Store):
@@ -39,7 +39,7 @@ class FolderStore(Store):
 
     @contextmanager
     def writer(self, name: str, size: int) -> Iterator[Write]:
-        draft = self.path / f"{name}.uploading"
+        draft = self.path / (name + UPLOADING)
         try:
             with self._explained("write", name):
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -66,6 +66,9 @@ class FolderStore(Store):
     def delete(self, name: str) -> None:
         with self._explained("delete", name):
             (self.path / name).unlink(missing_ok=True)
+
+    def abort_upload(self, name: str) -> None:
+        self.delete(name + UPLOADING)
 
     def purge(self) -> Purged:
         count = sum(len(files) for _, _, files in os.walk(self.path))

@@ -8,15 +8,13 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from seatrial.errors import Corrupt, MissingFile, SeatrialError, StoreError
-from seatrial.store import Location, Purged, Store, Write
+from seatrial.store import UPLOADING, Location, Purged, Store, Write
 from seatrial.store.parts import UPLOADS_AT_ONCE, PartBuffer, part_size
 from seatrial.store.s3_client import client_for, request
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef, ObjectIdentifierTypeDef
 
-# MinIO lists open uploads only by exact key, so an empty object with this suffix names each before it starts.
-MARKER = ".uploading"
 COPY_PART = 256 * 2**20
 
 T = TypeVar("T")
@@ -85,9 +83,13 @@ class S3Store(Store):
     def delete(self, name: str) -> None:
         self._ask("delete", name, lambda: self._s3.delete_object(**self._at(name)))
 
+    def abort_upload(self, name: str) -> None:
+        self._ask("delete", name, lambda: self._abort_lost(name))
+        self.delete(name + UPLOADING)
+
     def purge(self) -> Purged:
         keys = [item["Key"] for item in self._list("list_objects_v2", "Contents")]
-        marked = [key.removesuffix(MARKER) for key in keys if key.endswith(MARKER)]
+        marked = [key.removesuffix(UPLOADING) for key in keys if key.endswith(UPLOADING)]
         uploads = {
             (upload["Key"], upload["UploadId"])
             for prefix in (self._prefix, *marked)
@@ -102,7 +104,8 @@ class S3Store(Store):
 
     @contextmanager
     def _upload(self, name: str) -> Iterator[tuple[dict[str, Any], list[CompletedPartTypeDef]]]:
-        self._put(name + MARKER, b"")
+        # MinIO lists open uploads only by exact key, so an empty object marks each before it starts.
+        self._put(name + UPLOADING, b"")
         upload, tries = self._at(name), 0
         parts: list[CompletedPartTypeDef] = []
 
@@ -121,12 +124,12 @@ class S3Store(Store):
         except BaseException:
             with suppress(SeatrialError):  # the marker then stays, and leads a later purge to the upload
                 self._abort(name, upload["UploadId"])
-                self.delete(name + MARKER)
+                self.delete(name + UPLOADING)
             raise
-        self.delete(name + MARKER)
+        self.delete(name + UPLOADING)
 
     def _abort_lost(self, name: str) -> None:
-        """A start whose answer was lost has opened an upload whose id we never heard."""
+        """Aborts uploads whose ids we never heard: the answer to a start was lost, or their writer was killed."""
         key = self._prefix + name
         for upload in self._s3.list_multipart_uploads(Bucket=self._bucket, Prefix=key).get("Uploads", []):
             if upload["Key"] == key:

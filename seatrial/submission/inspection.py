@@ -32,6 +32,8 @@ class ModelFacts(Value):
     group: int | None = None
     """The int4 group, where several GPUs need a smaller one than the model alone would get."""
     stored_bytes: int
+    shard_count: int = 1
+    """The most parts that quantizing can be split into. It is 1 for pickles, and for files that are only copied."""
     reuse_key: str | None = None
     """Equal for the same repos, commits, scheme, group and format. None for what is never reused."""
 

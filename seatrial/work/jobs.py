@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar, get_args
 from pydantic import Field
 
 from seatrial.config.settings import Scoring, Stress
+from seatrial.prepared.manifest import Manifest
 from seatrial.serving.spec import Endpoint
 from seatrial.store import Location
 from seatrial.submission.fields import Profile
@@ -13,7 +14,7 @@ from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.records import Score, StressReport
 from seatrial.values import Value
 
-JobName = Literal["quantize", "stress", "score"]
+JobName = Literal["quantize", "quantize_part", "stress", "score"]
 Result = TypeVar("Result", bound=Value, covariant=True)
 
 
@@ -42,7 +43,7 @@ class Preparation(Value):
 
 
 class QuantizeJob(Value):
-    """On failure it leaves nothing at either destination."""
+    """A final failure leaves nothing at either destination. A transient one leaves an owner its finished shards."""
 
     name: ClassVar[JobName] = "quantize"
     result_type: ClassVar[type[Prepared]] = Prepared
@@ -53,6 +54,36 @@ class QuantizeJob(Value):
     hub_token: str | None = Field(default=None, repr=False)
     """The only token that the job may use: None means anonymous."""
     scratch: Path | None = None
+
+    @property
+    def preparations(self) -> list[Preparation]:
+        return [self.model, self.reward] if self.reward else [self.model]
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(preparation.facts.stored_bytes for preparation in self.preparations)
+
+
+class PartResult(Value):
+    """Manifests that list only the files which one part wrote."""
+
+    model: Manifest
+    reward: Manifest | None = None
+
+
+class QuantizePartJob(Value):
+    """Some of the model's shards. It writes no manifest, and on failure it removes nothing of the other parts'."""
+
+    name: ClassVar[JobName] = "quantize_part"
+    result_type: ClassVar[type[PartResult]] = PartResult
+
+    whole: QuantizeJob
+    index: int = 0
+    count: int = 1
+
+    @property
+    def label(self) -> str:
+        return f"Part {self.index + 1} of {self.count}"
 
 
 class StressJob(Value):
@@ -84,7 +115,7 @@ class ScoreJob(Value):
     """A sample of the replies that real users got."""
 
 
-AnyJob = QuantizeJob | StressJob | ScoreJob
+AnyJob = QuantizeJob | QuantizePartJob | StressJob | ScoreJob
 
 
 def parse_job(name: JobName, payload: dict[str, Any]) -> AnyJob:

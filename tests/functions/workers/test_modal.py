@@ -51,7 +51,13 @@ def functions(cloud, kind):
 
 def test_each_gpu_function_has_the_gpu_that_the_stack_file_sets(cloud):
     gpus = {name: function.resources.gpu_config.gpu_type for name, function in functions(cloud, "gpu").items()}
-    assert gpus == {"quantize": "A10", "quantize_job": "A10", "stress_job": "T4", "score_job": ""}
+    assert gpus == {
+        "quantize": "A10",
+        "quantize_job": "A10",
+        "quantize_part_job": "A10",
+        "stress_job": "T4",
+        "score_job": "",
+    }
 
 
 def test_light_functions_hold_no_gpu_and_keep_nothing_warm(cloud):

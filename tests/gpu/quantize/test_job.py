@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from gpu.quantize.job import prepare
 from gpu.quantize.kernels import torch_kernel
-from gpu.quantize.stream import DISK_BLOCK
+from gpu.quantize.stream import BLOCK
 from seatrial.checkpoint.preflight import preflight
 from seatrial.checkpoint.schemes import Recipe
 from seatrial.config.settings import Settings
@@ -93,7 +93,7 @@ def test_a_tensor_cut_into_blocks_equals_the_whole_one(wide, tmp_path, scheme):
     name, written = "model.layers.0.mlp.down_proj.weight", quantized(wide, tmp_path / "out", scheme) / WEIGHTS
     weight, stored = load_file(wide / WEIGHTS)[name], load_file(written)
     data = memoryview(bytearray(weight.view(torch.uint8).numpy().tobytes()))
-    assert len(data) > DISK_BLOCK
+    assert len(data) > BLOCK
     whole = torch_kernel.quantize(data, "BF16", 49152, Recipe(scheme, group=128 if scheme == "int4" else None), "cpu")
     values = stored[f"{name}_packed" if scheme == "int4" else name]
     assert [t.view(torch.uint8).numpy().tobytes() for t in (values, stored[f"{name}_scale"])] == [
