@@ -14,7 +14,7 @@ from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.callers import digest
 from seatrial.config import vault
 from seatrial.errors import InvalidInput, SeatrialError
-from seatrial.submission.fields import SchemeChoice, Submission
+from seatrial.submission.fields import Profile, SchemeChoice, Submission
 from seatrial.submission.file import parse_submission
 from seatrial.submission.formatter import PRESETS, Formatter
 from seatrial.submission.records import Plan
@@ -53,9 +53,8 @@ class Draft:
 @router.get("/submit")
 def new_form(visit: TheVisit, origin_id: Annotated[str, Query(alias="from")] = "") -> Response:
     origin = _origin(visit, origin_id)
-    return _show(
-        visit, Draft(submit_form.fields_of(origin.submission) if origin else submit_form.blank_fields(), origin)
-    )
+    blank = submit_form.blank_fields(visit.platform.settings.default_profile)
+    return _show(visit, Draft(submit_form.fields_of(origin.submission) if origin else blank, origin))
 
 
 @router.post("/submit")
@@ -70,7 +69,9 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
     button, _, preset = form.get("do", "").partition(":")
     try:
         if button == "fill":
-            _fill(draft)
+            _fill(draft, visit.platform.settings.default_profile)
+        elif button == "profile":
+            draft.fields |= submit_form.profile_fields(submit_form.profile_of({"profile": preset}))
         elif button in submit_form.FORMATTERS:
             draft.fields |= submit_form.formatter_fields(button, Formatter.parse(preset))
             draft.opened = button
@@ -82,10 +83,10 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
     return _show(visit, draft, 400 if draft.problems else 200)
 
 
-def _fill(draft: Draft) -> None:
+def _fill(draft: Draft, default_profile: Profile) -> None:
     try:
         submission, draft.notes = parse_submission(draft.pasted)
-        draft.fields, draft.pasted = submit_form.fields_of(submission), ""
+        draft.fields, draft.pasted = submit_form.fields_of(submission, default_profile), ""
     except InvalidInput as error:
         draft.problems = {"pasted": str(error)}
 
@@ -123,12 +124,14 @@ def _token_seal(visit: Visit) -> tuple[str, str]:
 def _show(visit: Visit, draft: Draft, status: int = 200) -> Response:
     # The token has to outlive the plan's page, which carries it sealed to this key.
     keep = None if submit_form.TOKEN in draft.problems else draft.token
-    changed = {name for name, default in submit_form.blank_fields().items() if draft.fields[name] != default}
+    profile = submit_form.profile_of(draft.fields)
+    changed = {name for name, default in submit_form.blank_fields(profile).items() if draft.fields[name] != default}
     return page(
         "submit",
         visit,
         status,
         draft=draft,
+        profile=profile,
         sealed_token=vault.seal(*_token_seal(visit), keep) if keep else "",
         opened={name.partition(".")[0] for name in (*changed, *draft.problems, draft.opened)},
         numbers=submit_form.NUMBERS,

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from functions.web.console.escapes import escape, unescape
 from seatrial.errors import SeatrialError
-from seatrial.submission.fields import GenerationParams, Submission, SubmitRequest
+from seatrial.submission.fields import GenerationParams, Profile, Submission, SubmitRequest
 from seatrial.submission.formatter import Formatter
 from seatrial.values import explain
 
@@ -16,15 +16,19 @@ TEMPLATES = tuple(name for name in Formatter.model_fields if name.endswith("_tem
 NUMBERS = tuple(name for name in GenerationParams.model_fields if name != "stopping_words")
 TOKEN = "hf_auth_token"
 
-_PLAIN = ("model_repo", "reward_repo", "model_name", "scheme")
+_PLAIN = ("model_repo", "reward_repo", "model_name", "scheme", "profile")
 _WORDS = "generation_params.stopping_words"
 
 
-def fields_of(submission: Submission) -> dict[str, str]:
+def fields_of(submission: Submission, default_profile: Profile = "persona") -> dict[str, str]:
+    """Under chat, a parameter that is left to the repo is blank."""
     parameters = submission.generation_params
     fields = {name: getattr(submission, name) or "" for name in _PLAIN}
     fields |= {f"generation_params.{name}": str(getattr(parameters, name)) for name in NUMBERS}
     fields[_WORDS] = "\n".join(map(escape, parameters.stopping_words))
+    if submission.chosen_profile(default_profile) == "chat":
+        fields["profile"] = "chat"
+        fields |= {f"generation_params.{name}": "" for name, _ in parameters if name not in parameters.model_fields_set}
     for which in FORMATTERS:
         fields |= formatter_fields(which, getattr(submission, which))
     return fields
@@ -35,13 +39,23 @@ def formatter_fields(which: str, formatter: Formatter) -> dict[str, str]:
     return fields | {f"{which}.truncate_by_message": "on" if formatter.truncate_by_message else ""}
 
 
-def blank_fields() -> dict[str, str]:
-    return fields_of(Submission.model_construct(model_repo=""))
+def blank_fields(profile: Profile = "persona") -> dict[str, str]:
+    return fields_of(Submission.model_construct(model_repo=""), profile)
+
+
+def profile_of(fields: Mapping[str, str]) -> Profile:
+    return "chat" if fields.get("profile") == "chat" else "persona"
+
+
+def profile_fields(profile: Profile) -> dict[str, str]:
+    """What starts afresh when the profile changes: one's parameters would be poor ones for the other."""
+    own = ("profile", "generation_params.", "formatter.")
+    return {name: text for name, text in blank_fields(profile).items() if name.startswith(own)}
 
 
 def posted_fields(form: Mapping[str, str]) -> dict[str, str]:
     """Never the token. What was not posted has its default, which for a checkbox is off."""
-    return {name: form.get(name, default) for name, default in blank_fields().items()}
+    return {name: form.get(name, default) for name, default in blank_fields(profile_of(form)).items()}
 
 
 def read(fields: Mapping[str, str], token: str | None) -> Submission | dict[str, str]:

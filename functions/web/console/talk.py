@@ -3,19 +3,21 @@
 import json
 from collections.abc import Mapping
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from functions.arena import battles, leaderboard
 from functions.submissions import queries
-from functions.submissions.chat import chat
+from functions.submissions.chat import stream_chat
 from functions.web.api.judging import VoteRequest
 from functions.web.console.pages import page
 from functions.web.console.visit import TheForm, TheVisit, Visit
+from functions.web.streaming import EventResponse, wants_events, whole_reply
 from seatrial.errors import InvalidInput, SeatrialError
+from seatrial.serving.events import delta_event, event
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.formatter import USER, Conversation
 from seatrial.submission.lifecycle import Status
-from seatrial.submission.records import Reply
+from seatrial.submission.records import Delta, Reply
 from seatrial.submission.selection import Selection
 from seatrial.votes import Battle
 
@@ -31,14 +33,27 @@ def new_chat(visit: TheVisit, model: str = "") -> Response:
 
 
 @router.post("/chat")
-def say(visit: TheVisit, form: TheForm) -> Response:
+def say(visit: TheVisit, form: TheForm, request: Request) -> Response:
+    """The page's script asks for events: the reply as it is written, and then the page that a plain post gets."""
     model, talk, message = form.get("model", ""), _conversation(form), form.get("message", "")
+
+    def answered(reply: Reply) -> Response:
+        return _chat_page(visit, model, _with_reply(asked, reply.model_output), reply)
+
+    def failed(error: SeatrialError) -> Response:
+        return _chat_page(visit, model, talk, error=error, message=message)
+
+    def as_event(delta: Delta) -> str:
+        return _page_event(answered(delta.reply)) if delta.reply else delta_event(delta)
+
     try:
         asked = _with_message(talk, message)
-        reply = chat(visit.platform, visit.caller, model, ChatRequest(conversation=asked))
+        stream = stream_chat(visit.platform, visit.caller, model, ChatRequest(conversation=asked))
+        if wants_events(request):
+            return EventResponse(stream, map(as_event, stream), lambda error: _page_event(failed(error)))
+        return answered(whole_reply(request, stream))
     except SeatrialError as error:
-        return _chat_page(visit, model, talk, error=error, message=message)
-    return _chat_page(visit, model, _with_reply(asked, reply.model_output), reply)
+        return failed(error)
 
 
 @router.get("/arena")
@@ -62,6 +77,10 @@ def vote(visit: TheVisit, form: TheForm, battle_id: str) -> Response:
     battle = battles.vote(visit.platform, visit.caller, battle_id, VoteRequest.parse(form).vote)
     talk = _with_reply(battle.conversation, battle.reply_b if battle.vote == "b" else battle.reply_a)
     return _arena_page(visit, talk, battle)
+
+
+def _page_event(response: Response) -> str:
+    return event({"page": bytes(response.body).decode()})
 
 
 def _conversation(form: Mapping[str, str]) -> Conversation:

@@ -9,6 +9,7 @@ from seatrial.submission.lifecycle import Status
 from seatrial.votes import Battle
 from tests.functions.web.console.simulated import add_season
 from tests.support.browser import chromium, clean_page
+from tests.support.dripping import dripping
 from tests.support.models import REAL_MODEL, REAL_REWARD
 from tests.support.records import add_record
 
@@ -92,7 +93,8 @@ def test_a_real_model_from_sign_in_to_teardown(browser, site, registry):
         page.goto(f"/console/chat?model={first}")
         for message in ("Hello!", MARKUP):
             page.get_by_label("Your message").fill(message)
-            key(page, "Enter")
+            page.keyboard.press("Enter")
+            expect(page.locator("#candidates pre").first).to_contain_text(message, timeout=PIPELINE)
         assert page.locator(".turns .mine p").all_inner_texts() == ["Hello!", MARKUP]
         assert "User: Hello!\n" in page.locator("#candidates pre").first.text_content()
         assert "by reward score" in page.locator("#candidates h2").inner_text()
@@ -136,6 +138,28 @@ def test_markup_in_a_reply_and_in_a_live_line_stays_text(browser, url, registry)
         assert page.locator("main img").count() == 0
         registry.keys.revoke("dev")
         expect(page.locator("h1")).to_have_text("Sign in", timeout=60_000)
+
+
+def test_a_reply_shows_as_it_is_written_and_stop_hangs_up(browser, url, registry):
+    deltas = [{"reasoning": "Hm."}, {"content": MARKUP}]
+    with dripping(deltas) as predictor, clean_page(browser, url) as page:
+        registry.submissions.update(add_record(registry).id, url=predictor.url)
+        sign_in(page, registry.keys.create("dev"))
+        page.goto("/console/chat")
+        for message in ("Stop this one", "Finish this one"):
+            page.get_by_label("Your message").fill(message)
+            page.keyboard.press("Enter")
+            live = page.locator(".turns [aria-busy]")
+            expect(live.locator("p")).to_contain_text(["Hm.", MARKUP], timeout=60_000)
+            if message.startswith("Stop"):
+                page.get_by_role("button", name="Stop").click()
+                assert predictor.hung_up.wait(60)
+        predictor.finish.set()
+        expect(page.locator("#candidates")).to_contain_text("tokens from org-model_v1", timeout=60_000)
+        assert page.locator(".turns .mine p").all_inner_texts() == ["Stop this one", "Finish this one"]
+        assert predictor.bodies[1]["conversation"]["chat_history"][1]["message"].startswith(MARKUP)
+        assert page.locator(".reasoning p").text_content() == "Hm."
+        assert page.locator("main img").count() == 0
 
 
 def test_no_page_is_wider_than_a_phone(browser, url, registry):

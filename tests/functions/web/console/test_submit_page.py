@@ -7,6 +7,7 @@ from seatrial.submission.fields import GenerationParams, Submission
 from seatrial.submission.formatter import Formatter
 from seatrial.submission.selection import Selection
 from tests.functions.web.console.visitor import Page, text
+from tests.support.chat_models import chat_model
 from tests.support.records import add_record
 
 AWKWARD = Submission(
@@ -64,6 +65,19 @@ def test_only_what_was_planned_is_submitted_and_only_once(visitor, registry):
     first, second = (made(registry, client.press(replanned, "Submit")) for _ in range(2))
     assert first.id == second.id
     assert first.submission == Submission(model_repo="org/model", scheme="none")
+
+
+@pytest.mark.parametrize("settings", [{"default_profile": "chat"}])
+def test_under_chat_the_parameters_are_left_to_the_repo_and_persona_is_one_press_away(visitor, registry, hub, tmp_path):
+    hub.add("org/instruct", chat_model(tmp_path / "instruct", temperature=0.6))
+    client = visitor("dev")
+    refused = client.press(client.get("/submit"), "Show the plan", model_repo="org/model")
+    assert "no chat template" in text(refused, "profile.problem")
+    assert "Profilepersona" in text(client.press(client.press(refused, "Switch to persona"), "Show the plan"), "plan")
+    planned = client.press(refused, "Show the plan", {"generation_params.top_p": "0.5"}, model_repo="org/instruct")
+    submitted = made(registry, client.press(planned, "Submit"))
+    params = submitted.submission.generation_params
+    assert (submitted.profile, params.temperature, params.top_p, params.max_output_tokens) == ("chat", 0.6, 0.5, 1023)
 
 
 def test_each_error_sits_beside_its_field_with_the_input_kept(visitor):
