@@ -1,31 +1,63 @@
-"""The official download of the Pulumi CLI into our cache, as a process of its own."""
+"""Downloads the Pulumi CLI into our cache, as a process of its own. It unpacks only what matches its digest."""
 
-import socket
+import hashlib
+import platform
 import sys
+import tarfile
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from pulumi.automation import PulumiCommand
-from semver import VersionInfo
+import httpx
 
-from infra.engine.pulumi_cli import VERSION, download_root
+from infra.engine.pulumi_cli import RELEASE_URL, SHA256, VERSION, archive_name, download_root
 from seatrial.config.environment import tool_cache
-from seatrial.errors import describe
+from seatrial.errors import Corrupt, SeatrialError, describe
 
 
-def _download() -> None:
-    socket.setdefaulttimeout(10)
+def download(release_url: str, name: str) -> None:
     tool_cache().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=tool_cache()) as draft:
-        root = Path(draft) / "pulumi"
-        PulumiCommand.install(root=str(root), version=VersionInfo.parse(VERSION))
-        with suppress(OSError):  # another process was first
-            root.rename(download_root())
+    with (
+        httpx.Client(base_url=release_url, follow_redirects=True, timeout=10) as http,
+        tempfile.TemporaryDirectory(dir=tool_cache()) as folder,
+    ):
+        draft = Path(folder)
+        expected = SHA256.get(name) or _published_digest(http, name)
+        if _fetch(http, name, draft / name) != expected:
+            raise Corrupt(f"{name} does not match its SHA-256, so it was not installed")
+        with tarfile.open(draft / name) as archive:
+            archive.extractall(draft / "root", filter="data")
+        (draft / "root/pulumi").rename(draft / "root/bin")
+        with suppress(OSError):  # Another process was first.
+            (draft / "root").rename(download_root())
+
+
+def _published_digest(http: httpx.Client, name: str) -> str:
+    for line in _checked(http.get(f"pulumi-{VERSION}-checksums.txt")).text.splitlines():
+        digest, _, listed = line.partition(" ")
+        if listed.strip() == name:
+            return digest
+    raise SeatrialError(f"Pulumi publishes no {name}")
+
+
+def _fetch(http: httpx.Client, name: str, path: Path) -> str:
+    """Returns the SHA-256 of what it wrote."""
+    digest = hashlib.sha256()
+    with http.stream("GET", name) as response, path.open("wb") as file:
+        for chunk in _checked(response).iter_bytes():
+            digest.update(chunk)
+            file.write(chunk)
+    return digest.hexdigest()
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if not response.is_success:
+        raise SeatrialError(f"{response.url.host} answered {response.status_code}")
+    return response
 
 
 if __name__ == "__main__":
     try:
-        _download()
+        download(RELEASE_URL, archive_name(platform.system(), platform.machine()))
     except Exception as error:
         sys.exit(describe(error))

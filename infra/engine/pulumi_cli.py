@@ -13,6 +13,12 @@ from seatrial.errors import SeatrialError, Unavailable
 from seatrial.work.children import python
 
 VERSION = "3.277.0"
+RELEASE_URL = f"https://github.com/pulumi/pulumi/releases/download/v{VERSION}"
+SHA256 = {
+    "pulumi-v3.277.0-linux-x64.tar.gz": "1e38f0fb69a14a326cf3acfaf975770e8de5d0771042f26292f0013d237b8393",
+    "pulumi-v3.277.0-linux-arm64.tar.gz": "b9c2708bd13ffdcba79f555a0532893a9b5a44efca8e225d171b8f7b605b16ce",
+}
+"""An archive that is not listed here is checked against the release's own checksums file."""
 KUBERNETES_VERSION = "4.25.0"
 OLDEST = (3, 181)
 """The first whose `destroy` takes an inline program."""
@@ -67,3 +73,9 @@ def download_pulumi() -> str:
 
 def download_root() -> Path:
     return tool_cache() / f"pulumi-{VERSION}"
+
+
+def archive_name(system: str, machine: str) -> str:
+    """`system` and `machine` are as the `platform` module gives them."""
+    processor = {"x86_64": "x64", "aarch64": "arm64"}.get(machine, machine)
+    return f"pulumi-v{VERSION}-{system.lower()}-{processor}.tar.gz"
