@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _TRANSIENT = {"SlowDown", "RequestTimeout", "InternalError", "ServiceUnavailable", "OperationAborted", "IncompleteBody"}
 _CONNECTION = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, SSLError)
+_STS_HOST = re.compile(r"//sts[.-]([\w-]+\.)?(amazonaws\.com|api\.aws)")
 _creating = threading.Lock()
 
 T = TypeVar("T")
@@ -30,7 +32,11 @@ T = TypeVar("T")
 def client_for(location: Location) -> S3Client:
     variables = tuple(sorted(item for item in os.environ.items() if item[0].startswith(("AWS_", "SEATRIAL_NETWORK"))))
     with _creating:
-        return _client(location.endpoint_url, location.region, variables)
+        try:
+            return _client(location.endpoint_url, location.region, variables)
+        except exceptions.BotoCoreError as error:
+            cause = str(error).rstrip(".")
+            raise StoreError(f"Cannot use the AWS login: {cause}. Check the AWS_* variables.") from None
 
 
 @functools.lru_cache(maxsize=8)
@@ -56,6 +62,11 @@ def request(doing: str, call: Callable[[], T]) -> T:
             raise _refusal(doing, error) from None
         except _CONNECTION as error:
             cause = type(error).__name__
+            if _STS_HOST.search(str(error)):
+                raise Unavailable(
+                    f"Cannot {doing}: STS, which hands out the role's keys, does not answer ({cause}). "
+                    "If it has a VPC endpoint, add that to cluster.store_cidrs."
+                ) from None
             raise Unavailable(f"Cannot {doing}: the store does not answer ({cause}). Check that it is up.") from None
         except exceptions.NoCredentialsError:
             raise StoreError(f"Cannot {doing}: there are no credentials. Set the AWS_* variables.") from None
@@ -69,6 +80,8 @@ def _refusal(doing: str, error: exceptions.ClientError) -> SeatrialError:
     # The store's own message stays out: AWS puts account ids and role names in it, and submitters read this.
     metadata = error.response.get("ResponseMetadata", {})
     code, status = error.response.get("Error", {}).get("Code", ""), metadata.get("HTTPStatusCode", 0)
+    if error.operation_name.startswith("AssumeRole"):
+        return _role_refusal(f"Cannot {doing}: STS answered {status} {code} when asked for the role.", code, status)
     said = f"Cannot {doing}: the store answered {status} {code}."
     if "Quota" in code or "StorageFull" in code or status == 507:
         return StoreError(f"{said} It is full: raise its quota or tear down submissions, then resubmit.")
@@ -82,3 +95,17 @@ def _refusal(doing: str, error: exceptions.ClientError) -> SeatrialError:
         wait = retry_after(metadata.get("HTTPHeaders", {}).get("retry-after"))
         return Unavailable(f"{said} Try again when it has recovered.", wait)
     return StoreError(f"{said} Check the credentials and the bucket's policy; `seatrial doctor` tests both.")
+
+
+def _role_refusal(said: str, code: str, status: int) -> SeatrialError:
+    """boto3 takes its role inside the first request, so STS's errors arrive as if they were the store's."""
+    if status >= 500 or code in ("Throttling", "IDPCommunicationError"):
+        return Unavailable(f"{said} Try again when it has recovered.")
+    if code == "ExpiredTokenException":
+        return StoreError(f"{said} The identity token has expired. Run the work again, which gets a new one.")
+    if code == "InvalidIdentityToken":
+        return StoreError(f"{said} IAM lacks the token's OIDC provider. See aws.create_identity_providers.")
+    return StoreError(
+        f"{said} The role's trust policy does not admit this login, or there is no such role. "
+        "Check AWS_ROLE_ARN, aws.modal_workspace_id, aws.eks_oidc_issuer and aws.github_subject."
+    )
