@@ -9,20 +9,22 @@ config:
   seatrial:storage:
     models_url: s3://example-seatrial-prod-models # CHANGE: bucket names are global
     rewards_url: s3://example-seatrial-prod-rewards # CHANGE
-    region: us-east-1
+    region: us-east-1 # CHANGE: the cluster's region
 
   seatrial:state:
     backend_url: s3://example-seatrial-state/prod # CHANGE: a bucket that you make first
-    # Without this, SEATRIAL_SECRET_KEY is the passphrase of each submission's state.
-    # secrets_provider: awskms://alias/seatrial-prod?region=us-east-1
+    # Without this, SEATRIAL_SECRET_KEY is the passphrase of each submission's state. It needs aws.kms_key_arn.
+    # secrets_provider: awskms://alias/seatrial-prod?region=us-east-1 # CHANGE
 
   # Leave this block out to use buckets and access that exist already.
   seatrial:aws:
     account_id: "123456789012" # CHANGE
     eks_cluster: seatrial # CHANGE
     eks_oidc_issuer: https://oidc.eks.us-east-1.amazonaws.com/id/EXAMPLE # CHANGE
-    modal_workspace_id: ac-example # CHANGE
-    github_subject: repo:example@1/seatrial@2:environment:prod # CHANGE: repo:ORG@ID/REPO@ID:environment:NAME
+    # kms_key_arn: arn:aws:kms:us-east-1:123456789012:key/EXAMPLE # CHANGE: the key behind that alias
+    modal_workspace_id: ac-example # CHANGE, or leave out if you have no Modal account
+    # repo:ORG@ID/REPO@ID:environment:NAME, or repo:ORG/REPO:environment:NAME for an older repository.
+    github_subject: repo:example@1/seatrial@2:environment:prod # CHANGE, or leave out
     protect: true # `pulumi destroy` refuses to remove the buckets and the namespace
     create_identity_providers: false # an account has one of each, and staging made them
     promotes_from: # CHANGE: staging's stores, which promotion reads
@@ -32,10 +34,11 @@ config:
   seatrial:cluster:
     namespace: seatrial-prod
     image: ghcr.io/example/seatrial-predictor:0.1.0 # CHANGE
+    # image_pull_secrets: [registry] # for a private image outside ECR
     gateway_url: https://models.example.com # CHANGE: the TLS address of KServe's gateway
-    mode: Standard # Knative can scale to zero, with min_replicas: 0
+    mode: Standard # runs min_replicas always; Knative scales on requests, up to max_replicas
     min_replicas: 1
-    max_replicas: 4
+    max_replicas: 1
     gpu_quota: 16
 
   # CHANGE: what your nodes have, and what you pay for one GPU. The cheapest that fits a model is chosen.
@@ -51,6 +54,11 @@ config:
       price_per_hour: 2.6
       max_count: 4
       node_selector: {node.kubernetes.io/instance-type: g6e.12xlarge}
+
+  seatrial:modal:
+    stress_gpu: null # the stress check only sends requests
+    # region: us-east # near the database, at a higher price
+    # proxy: seatrial # fixed addresses, for an API server or database with an allow-list
 
   seatrial:serving:
     concurrency: 32

@@ -1,28 +1,31 @@
 name: Foundation
+# Never on a pull request: even a preview runs the branch's Python with this environment's role and secrets.
 on:
-  pull_request:
-    paths: [infra/**, stacks/**, Pulumi.yaml]
   workflow_dispatch:
     inputs:
       environment:
-        description: The environment to bring up
+        description: The environment whose foundation this is
         type: environment
         required: true
+      command:
+        description: Make the changes, or only show them
+        type: choice
+        options: [up, preview]
+        default: up
 permissions: {}
 concurrency:
-  group: environment-${{ inputs.environment || github.ref }} # a preview must not hold up a promotion
+  # GitHub keeps one waiting run in a group and cancels the rest, so only runs that do the same thing share one.
+  group: foundation-${{ inputs.command }}-${{ inputs.environment }}
   cancel-in-progress: false
 jobs:
   pulumi:
-    # A fork's code must never run with our role.
-    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
-    environment: ${{ inputs.environment || 'staging' }}
+    environment: ${{ inputs.environment }}
     permissions:
       contents: read
       id-token: write # to take the AWS role
     env:
-      STACK: ${{ inputs.environment || 'staging' }}
+      STACK: ${{ inputs.environment }}
       PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
     steps:
       - uses: actions/checkout@v7
@@ -42,11 +45,11 @@ jobs:
       - uses: pulumi/actions@v7
         with:
           pulumi-version: 3.277.0
-      - if: github.event_name == 'pull_request'
+      - if: inputs.command == 'preview'
         run: pulumi preview --diff --stack "$STACK"
         env:
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.SEATRIAL_SECRET_KEY }}
-      - if: github.event_name == 'workflow_dispatch'
+      - if: inputs.command == 'up'
         run: pulumi up --yes --stack "$STACK"
         env:
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.SEATRIAL_SECRET_KEY }}

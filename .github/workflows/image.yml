@@ -26,6 +26,6 @@ jobs:
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
           docker build --tag "$image" .
           docker push "$image"
-          echo "Make the package public, since pods have no pull secret, and set cluster.image to $image" >>"$GITHUB_STEP_SUMMARY"
+          echo "Set cluster.image to $image. While the package is private, set cluster.image_pull_secrets too." >>"$GITHUB_STEP_SUMMARY"
         env:
           TOKEN: ${{ github.token }}

@@ -8,7 +8,7 @@ on:
         required: true
 permissions: {}
 concurrency:
-  group: environment-${{ inputs.environment }}
+  group: modal-${{ inputs.environment }}
   cancel-in-progress: false
 jobs:
   deploy:

@@ -9,7 +9,7 @@ concurrency:
   cancel-in-progress: true
 jobs:
   test:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04 # has conda, from which scripts/tools installs the servers; 26.04 has none
     timeout-minutes: 60
     permissions:
       contents: read
