@@ -47,6 +47,10 @@ class TooLarge(InvalidInput):
     http_status = 413
 
 
+class TooSlow(InvalidInput):
+    http_status = 408
+
+
 class Unauthorized(SeatrialError):
     http_status = 401
 

@@ -108,7 +108,12 @@ class Limits(Input):
     requests_per_minute: PositiveInt = 600
     submits_per_minute: PositiveInt = 30
     votes_per_minute: PositiveInt = 60
+    wrong_keys_per_minute: PositiveInt = 120
     body_bytes: PositiveInt = 2**20
+    open_replies: PositiveInt = 256
+    preflights: PositiveInt = 4
+    conversation_bytes: PositiveInt = 2**17
+    stored_bytes_per_day: PositiveInt = 2**25
 
 
 class Recovery(Input):
@@ -134,6 +139,7 @@ class Scoring(Input):
 
 
 class Arena(Input):
+    private_leaderboard: bool = False
     anchor: str | None = None
     min_battles: PositiveInt = 20
     keep_top: NonNegativeInt = 5

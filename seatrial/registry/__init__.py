@@ -6,12 +6,14 @@ from seatrial.registry.aliases import Aliases
 from seatrial.registry.battles import Battles
 from seatrial.registry.database import Database
 from seatrial.registry.events import Events
+from seatrial.registry.facts import Facts
 from seatrial.registry.feedback import FeedbackBook
 from seatrial.registry.keys import Keys
 from seatrial.registry.leases import Leases
 from seatrial.registry.listing import Listing
 from seatrial.registry.logs import Logs
 from seatrial.registry.ratings import Ratings
+from seatrial.registry.stress_runs import StressRuns
 from seatrial.registry.submissions import Submissions
 from seatrial.registry.usage import Usage
 
@@ -26,6 +28,8 @@ class Registry:
         self.leases = Leases(database, self.submissions)
         self.aliases = Aliases(database, self.submissions, self.logs, self.events)
         self.keys = Keys(database)
+        self.facts = Facts(database)
+        self.stress_runs = StressRuns(database)
         self.battles = Battles(database)
         self.feedback = FeedbackBook(database)
         self.ratings = Ratings(database)

@@ -115,7 +115,7 @@ class Keys:
         if key.admin:
             return None
         with self._db.write() as connection:
-            return connection.execute(self._count_request, values).scalar()  # type: ignore[no-any-return]
+            return connection.execute(self._count_request, values).scalar()
 
     def _add(self, subject: str, minute: int, amount: int) -> int:
         add = self._db.adding(rates, [{"subject": subject, "minute": minute, "requests": amount}])

@@ -1,0 +1,41 @@
+"""The few things that are true of a registry as a whole."""
+
+import sqlalchemy as sa
+
+from seatrial.registry.database import Database
+from seatrial.registry.tables import facts
+from seatrial.values import Value
+
+
+class SweepRun(Value):
+    finished_at: float
+    seconds: float
+    failed_steps: int
+
+
+class Facts:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def last_sweep(self) -> SweepRun | None:
+        value = self._get("last sweep")
+        return SweepRun.model_validate(value) if value else None
+
+    def note_sweep(self, run: SweepRun) -> None:
+        self._db.put(facts, name="last sweep", value=run.model_dump())
+
+    def key_fingerprint(self) -> str | None:
+        """Of this registry's secret key. The first release recorded none."""
+        value = self._get("secret key")
+        return str(value) if value else None
+
+    def adopt_key(self, fingerprint: str) -> None:
+        """Does nothing if the registry has a key already."""
+        self._db.insert_new(facts, name="secret key", value=fingerprint)
+
+    def replace_key(self, fingerprint: str) -> None:
+        self._db.put(facts, name="secret key", value=fingerprint)
+
+    def _get(self, name: str) -> object:
+        row = self._db.row(sa.select(facts.c.value).where(facts.c.name == name))
+        return row.value if row else None
