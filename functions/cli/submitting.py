@@ -23,6 +23,9 @@ Source = Annotated[
         metavar="SOURCE", help="ORG/NAME[@REVISION], a Hub URL, a folder, an s3:// prefix, or a submission file."
     ),
 ]
+BaseRepo = Annotated[
+    str | None, typer.Option(metavar="SOURCE", help="What to merge a LoRA adapter into, if not the base that it names.")
+]
 RewardRepo = Annotated[str | None, typer.Option(metavar="SOURCE", help="A sequence classifier that picks the reply.")]
 Scheme = Annotated[Literal["auto", "fp8", "int8", "int4", "none"] | None, typer.Option(help="[default: auto]")]
 Profile = Annotated[
@@ -43,6 +46,7 @@ SendToken = Annotated[bool, typer.Option("--send-token", help="Give HF_TOKEN to 
 @app.command()
 def plan(
     source: Source,
+    base_repo: BaseRepo = None,
     reward_repo: RewardRepo = None,
     scheme: Scheme = None,
     profile: Profile = None,
@@ -53,7 +57,9 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Check a model and show what it would become. Changes nothing."""
-    submission, notes = _read(source, params, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset)
+    submission, notes = _read(
+        source, params, base_repo=base_repo, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset
+    )
     with options.backend(env) as backend:
         planned = backend.plan(submission, **_token(send_token))
     output.emit(planned.replace(notes=(*notes, *planned.notes)), as_json, views.plan)
@@ -62,6 +68,7 @@ def plan(
 @app.command()
 def submit(
     source: Source,
+    base_repo: BaseRepo = None,
     reward_repo: RewardRepo = None,
     scheme: Scheme = None,
     profile: Profile = None,
@@ -76,7 +83,14 @@ def submit(
 ) -> None:
     """Quantize, deploy and stress-check a model."""
     submission = _submission(
-        source, params, reward_repo=reward_repo, scheme=scheme, profile=profile, formatter=preset, model_name=name
+        source,
+        params,
+        base_repo=base_repo,
+        reward_repo=reward_repo,
+        scheme=scheme,
+        profile=profile,
+        formatter=preset,
+        model_name=name,
     )
     if no_deploy and options.server_url():
         raise InvalidInput("--no-deploy is for running Pulumi by hand, which a server does not offer. Drop it.")
@@ -101,6 +115,7 @@ def resubmit(
 def quantize(
     source: Source,
     destination: Annotated[str, typer.Argument(metavar="DEST", help="An empty folder, or s3://BUCKET/PREFIX.")],
+    base_repo: BaseRepo = None,
     scheme: Scheme = None,
     env: Env = "local",
     as_json: Json = False,
@@ -108,9 +123,9 @@ def quantize(
     """Write a quantized copy of a model, and nothing else."""
     from functions.workers.quantize import quantize
 
-    submission = _submission(source, None, scheme=scheme)
+    submission = _submission(source, None, base_repo=base_repo, scheme=scheme)
     with Display().shown() as display:
-        result = quantize(options.environment(env), submission.model_repo, destination, submission.scheme, display)
+        result = quantize(options.environment(env), submission, destination, display)
     summary = f"Wrote {views.size(result['stored_bytes'])} to {result['destination']}, scheme {result['scheme']}"
     output.emit(result, as_json, lambda _: output.line(summary))
 
@@ -142,7 +157,7 @@ def _read(source: str, params: list[str] | None, **flags: str | None) -> "Parsed
             raise InvalidInput(f"--param {param} has no value. Write it as NAME=VALUE, such as temperature=0.8.")
         parsed = load_yaml(value, f"--param {name}") if value[:1] in '["' else value
         fields.setdefault("generation_params", {})[name] = parsed
-    for key in ("model_repo", "reward_repo"):
+    for key in ("model_repo", "base_repo", "reward_repo"):
         if fields.get(key) and os.path.isdir(fields[key]):  # noqa: PTH112
             fields[key] = str(Path(fields[key]).resolve())  # so that a resubmit finds it from anywhere
     return Parsed(Submission.parse(fields), notes)

@@ -98,7 +98,10 @@ def _copy_of(source: Platform, target: Platform, entry: Entry) -> Entry:
     started, submission, original = time.monotonic(), entry.submission, entry.inspection
     files = source.files_of(entry)
     stored = submission.replace(
-        model_repo=files["model"].url, reward_repo=files["reward"].url if original.reward else None, scheme="auto"
+        model_repo=files["model"].url,
+        base_repo=None,
+        reward_repo=files["reward"].url if original.reward else None,
+        scheme="auto",
     )
     # The target's limits apply, but the files are read where the source's record has them.
     storage = target.settings.storage.replace(endpoint_url=files["model"].endpoint_url, region=files["model"].region)

@@ -49,7 +49,7 @@ def plan(
         service_name=service,
         model_repo=submission.model_repo,
         revision=model.source.revision,
-        base_repo=model.base_repo,
+        base_repo=submission.base_repo or model.base_repo,
         base_revision=model.base_revision,
         reward_repo=submission.reward_repo,
         model_architecture=model.architecture,

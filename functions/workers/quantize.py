@@ -5,14 +5,14 @@ from typing import Any
 from functions.workers.local_worker import LocalWorker
 from gpu.quantize.standalone import standalone_job
 from seatrial.config.environment import Environment
-from seatrial.submission.fields import SchemeChoice
+from seatrial.submission.fields import Submission
 from seatrial.work.children import Supervisor
 
 
 def quantize(
-    environment: Environment, source: str, destination: str, scheme: SchemeChoice, supervisor: Supervisor
+    environment: Environment, submission: Submission, destination: str, supervisor: Supervisor
 ) -> dict[str, Any]:
-    job = standalone_job(environment.settings, source, destination, scheme, supervisor)
+    job = standalone_job(environment.settings, submission, destination, supervisor)
     try:
         result = LocalWorker(environment).run(job, supervisor)
     except BaseException:

@@ -5,20 +5,20 @@ from seatrial.checkpoint.preflight import inspect_for_quantize
 from seatrial.config.settings import Settings
 from seatrial.errors import InvalidInput
 from seatrial.store import Location
-from seatrial.submission.fields import SchemeChoice
+from seatrial.submission.fields import Submission
 from seatrial.work.children import Reporter
 from seatrial.work.jobs import Preparation, QuantizeJob
 
 
-def standalone_job(
-    settings: Settings, source: str, destination: str, scheme: SchemeChoice, reporter: Reporter
-) -> QuantizeJob:
+def standalone_job(settings: Settings, submission: Submission, destination: str, reporter: Reporter) -> QuantizeJob:
     target, token = Location.of(destination, settings.storage.endpoint_url, settings.storage.region), ambient_token()
     if target.is_s3 and not target.prefix:
         raise InvalidInput(f"{destination} is a whole bucket. Add a prefix for the model's files.")
     if not target.open().is_empty():
         raise InvalidInput(f"{destination} is not empty, and nothing there will be overwritten. Give an empty place.")
-    inspection = inspect_for_quantize(source, scheme, settings, token=token)
+    inspection = inspect_for_quantize(
+        submission.model_repo, submission.scheme, settings, token=token, base_repo=submission.base_repo
+    )
     for note in inspection.notes:
         reporter.log(note)
     return QuantizeJob(model=Preparation(facts=inspection.model, destination=target), hub_token=token)

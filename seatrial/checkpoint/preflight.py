@@ -91,7 +91,7 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
             "generation_params.temperature",
         )
     with _about(submission.model_repo, "model_repo"):
-        model = _examine(submission.model_repo, "model", settings, token, hub_only)
+        model = _examine(submission.model_repo, "model", settings, token, hub_only, submission.base_repo)
         _check_size(model, limits.max_parameters, "max_parameters")
         if submission.chosen_profile(settings.default_profile) == "chat":
             chat, profile_notes = inspect_chat(submission, model.chat_files, model.checkpoint.config.context)

@@ -76,6 +76,8 @@ class SamplingParams(GenerationParams):
 
 class Submission(Input):
     model_repo: Source
+    base_repo: Source | None = None
+    """What to merge an adapter into, in place of the model that its config names."""
     reward_repo: Source | None = None
     model_name: Annotated[Text, Field(max_length=100)] | None = None
     scheme: SchemeChoice = "auto"
