@@ -27,11 +27,11 @@ app = modal.App(
 
 
 @app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2)
-def quantize(repo: str, dest: str = "", scheme: str = "auto") -> str:
+def quantize(repo: str, dest: str = "", scheme: str = "auto", base_repo: str = "") -> str:
     """Quantize one model by itself. `seatrial submit` takes the result as its source."""
-    choice = Submission.parse({"model_repo": repo, "scheme": scheme}).scheme
-    dest = dest or (environment.models / f"_prepared/{names.slug(repo)}-{choice}").url
-    job = standalone_job(environment.settings, repo, dest, choice, Printed())
+    submission = Submission.parse({"model_repo": repo, "base_repo": base_repo, "scheme": scheme})
+    dest = dest or (environment.models / f"_prepared/{names.slug(repo)}-{submission.scheme}").url
+    job = standalone_job(environment.settings, submission, dest, Printed())
     run_job(job, Printed())
     print(f"Next: seatrial submit {dest} --env {environment.name}")
     return dest

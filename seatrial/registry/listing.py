@@ -176,6 +176,8 @@ def _model_fields(entry: Entry) -> dict[str, Any]:
         "reward_model": reward and reward.source.name,
         "revision": model and model.source.revision,
         "reward_revision": reward and reward.source.revision,
+        "base_repo": getattr(submitted, "base_repo", None) or (model and model.base_repo),
+        "base_revision": model and model.base_revision,
         "scheme": model and model.scheme,
         "profile": entry.profile if entry.model else None,
         "context_tokens": entry.context_tokens,
