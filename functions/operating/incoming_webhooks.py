@@ -91,10 +91,11 @@ def _is_made_from(model: ModelFacts, repo: str) -> bool:
 
 
 def _verified(platform: Platform, headers: Mapping[str, str], body: bytes) -> Any:
-    if (webhook := signer(platform.environment)) is None:
+    secret = platform.environment.overrides.get("WEBHOOK_SECRET")
+    if not secret:
         raise Unauthorized("Status webhooks are off. Set SEATRIAL_WEBHOOK_SECRET to turn them on.")
     try:
-        return webhook.verify(body, dict(headers))
+        return signer(secret).verify(body, dict(headers))
     except WebhookVerificationError as error:
         raise Unauthorized(f"{error}. Sign the event as Standard Webhooks does, within five minutes.") from None
     except (ValueError, RecursionError):

@@ -2,13 +2,14 @@
 
 import os
 import re
-import secrets
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field
 
 from seatrial import documents
+from seatrial.config import vault
+from seatrial.config.key_files import KeyFiles
 from seatrial.config.placement import Placement
 from seatrial.config.settings import FORMAT, Settings
 from seatrial.errors import InvalidInput
@@ -18,7 +19,10 @@ from seatrial.values import Value, unknown
 
 LOCAL = "local"
 _NAME = re.compile(r"[a-z][a-z0-9-]{0,19}")
-_OVERRIDES = ("MODELS_URL", "REWARDS_URL", "DATABASE_URL", "WEBHOOK_SECRET", "HUB_WEBHOOK_SECRET", "SECRET_KEY")
+_OVERRIDES = (
+    *("MODELS_URL", "REWARDS_URL", "DATABASE_URL", "SECRET_KEY", "PREVIOUS_SECRET_KEY"),
+    *("WEBHOOK_SECRET", "OUTGOING_WEBHOOK_SECRET", "HUB_WEBHOOK_SECRET"),
+)
 
 
 class Environment(Value):
@@ -29,6 +33,8 @@ class Environment(Value):
     overrides: dict[str, str] = Field(repr=False)
     recorded: Placement | None = None
     """Set when this is the environment as one submission's record has it."""
+    key_fingerprint: str | None = None
+    """Of the secret key that the record's token and state follow from. None stands for the registry's first key."""
 
     @property
     def placement(self) -> Placement:
@@ -106,15 +112,25 @@ class Environment(Value):
 
     @property
     def secret_key(self) -> str:
-        """The root of every other secret. One machine makes its own; several must be given the same."""
-        if key := self.overrides.get("SECRET_KEY"):
-            return key
-        if self.settings.worker == "modal":
+        """The root of every other secret. For a record that a rotation has not reached, it is the previous key."""
+        current, *older = self.secret_keys
+        if self.recorded and older and self.key_fingerprint != vault.fingerprint(current):
+            return older[0]
+        return current
+
+    @property
+    def secret_keys(self) -> list[str]:
+        """The current key, and during a rotation the previous one after it.
+
+        One machine makes its own key. Several must be given the same.
+        """
+        if current := self.overrides.get("SECRET_KEY"):
+            previous = self.overrides.get("PREVIOUS_SECRET_KEY")
+        elif self.settings.worker == "modal":
             raise InvalidInput(f"{self.name} runs on Modal, so it needs a shared key. Set SEATRIAL_SECRET_KEY.")
-        path = self.folder / "secret.key"
-        if not path.exists():
-            _create_once(path, secrets.token_urlsafe(32))
-        return path.read_text().strip()
+        else:
+            current, previous = KeyFiles(self.folder).read()
+        return [current, previous] if previous and previous != current else [current]
 
     def _location(self, override: str, setting: str | None, default: str) -> Location:
         storage = self.settings.storage
@@ -182,17 +198,3 @@ def read_settings(path: Path) -> Settings:
     if str(ours.get("format", FORMAT)) != str(FORMAT):
         raise InvalidInput(f"{path} has format {ours['format']}, and this Seatrial reads {FORMAT}. Upgrade Seatrial.")
     return Settings.parse(ours, str(path))
-
-
-def _create_once(path: Path, text: str) -> None:
-    """Of several processes that try at once, one wins, and nobody sees half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    draft = path.with_name(f".{secrets.token_hex(8)}")
-    draft.touch(0o600)
-    try:
-        draft.write_text(text)
-        path.hardlink_to(draft)
-    except FileExistsError:
-        pass
-    finally:
-        draft.unlink()

@@ -40,4 +40,5 @@ class Registry:
         return self.database.write()
 
     def close(self) -> None:
+        self.usage.flush()
         self.database.engine.dispose()

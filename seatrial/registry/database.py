@@ -34,6 +34,10 @@ class Database:
             self.engine.dispose()
             raise
 
+    @property
+    def in_transaction(self) -> bool:
+        return getattr(self._open, "connection", None) is not None
+
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """One transaction. Inside another on the same thread, it joins that one."""

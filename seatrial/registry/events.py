@@ -14,6 +14,8 @@ from seatrial.registry.tables import inbox, outbox
 from seatrial.values import Value
 
 INBOX_SECONDS = 30 * 86400  # longer than any sender goes on retrying one id
+INBOX_BODY_LENGTH = 4000
+OUTBOX_SECONDS = 3 * 86400
 LONGEST_WAIT = 3600
 
 
@@ -30,10 +32,21 @@ class Events:
 
     def receive(self, event_id: str, body: str) -> bool:
         """False for an id that was seen before."""
-        return self._db.insert_new(inbox, id=storable(event_id), at=time.time(), body=storable(body))
+        return self._db.insert_new(
+            inbox, id=storable(event_id), at=time.time(), body=storable(body[:INBOX_BODY_LENGTH])
+        )
 
     def forget_received(self) -> None:
         self._db.run(inbox.delete().where(inbox.c.at < time.time() - INBOX_SECONDS))
+
+    def forget_undelivered(self) -> int:
+        """Gives up the events that no receiver has taken in time, and counts them."""
+        # The first release did not date its events, so theirs starts now.
+        self._db.run(outbox.update().where(outbox.c.created_at.is_(None)).values(created_at=time.time()))
+        return self._db.run(outbox.delete().where(outbox.c.created_at < time.time() - OUTBOX_SECONDS))
+
+    def count_undelivered(self) -> int:
+        return int(self._db.row(sa.select(sa.func.count()).select_from(outbox))[0])
 
     def announce(self, change: Mapping[str, object]) -> None:
         self.publish(f"submission.{change['status']}", change)
@@ -41,8 +54,9 @@ class Events:
     def publish(self, kind: str, data: Mapping[str, object]) -> None:
         event = {"type": kind, "timestamp": timestamp(time.time()), "data": data}
         event_id = f"msg_{secrets.token_hex(12)}"
+        row = {"id": event_id, "body": json.dumps(event), "due_at": 0, "created_at": time.time()}
         for url in self._urls:
-            self._db.run(outbox.insert().values(id=event_id, url=url, body=json.dumps(event), due_at=0))
+            self._db.run(outbox.insert().values(url=url, **row))
 
     def take_due(self, url: str) -> Delivery | None:
         """The oldest due event, put off until its next try: it comes round again unless it is marked delivered."""

@@ -1,14 +1,21 @@
-"""Usage and latency by the hour, as histograms, so that storage does not grow with traffic."""
+"""Usage and latency by the hour, as histograms, so that storage does not grow with traffic.
+
+Answers are counted in memory and written together, so that a reply never waits for the database. A process that is
+killed loses the counts of its last moment.
+"""
 
 import itertools
 import math
 import random
+import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from seatrial.errors import SeatrialError
 from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
@@ -18,6 +25,9 @@ from seatrial.work.jobs import Exchange
 
 GROWTH = 1.1  # each bin is a tenth wider than the last, so a percentile is within 5%
 SAMPLE_SLOTS = 32
+SAMPLE_PROMPT_LENGTH = 1000
+SAMPLE_REPLY_LENGTH = 8000
+FLUSH_SECONDS = 0.5
 _FIRST_SECONDS = 0.001
 _ERRORS = -1
 
@@ -45,46 +55,89 @@ class Traffic:
         return sum(count for seconds, count in self._bins if seconds > limit)
 
 
+class _Bin(NamedTuple):
+    submission_id: str
+    hour: int
+    bin: int
+    split: int
+
+
 class Usage:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._counts: defaultdict[_Bin, Counter[str]] = defaultdict(Counter)
+        self._samples: dict[tuple[str, int], dict[str, Any]] = {}
+        self._timer: threading.Timer | None = None
+        self._changing, self._flushing = threading.Lock(), threading.Lock()
 
     def answered(self, submission_id: str, seconds: float, prompt: str, reply: Reply, split: int = 0) -> None:
         width = int(math.log(max(seconds / _FIRST_SECONDS, 1), GROWTH))
         tokens = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-        sample = {"prompt": storable(prompt[-1000:]), "reply": storable(reply.model_output), "at": time.time()}
-        with self._db.write():
-            self._count(submission_id, width, split, **tokens)
-            self._db.put(samples, submission_id=submission_id, slot=random.randrange(SAMPLE_SLOTS), **sample)
+        slot = random.randrange(SAMPLE_SLOTS)
+        sample = {
+            "submission_id": submission_id,
+            "slot": slot,
+            "prompt": storable(prompt[-SAMPLE_PROMPT_LENGTH:]),
+            "reply": storable(reply.model_output[:SAMPLE_REPLY_LENGTH]),
+            "at": time.time(),
+        }
+        with self._changing:
+            self._counts[_Bin(submission_id, _this_hour(), width, split)].update(requests=1, **tokens)
+            self._samples[submission_id, slot] = sample
+            if self._timer is None:
+                self._timer = threading.Timer(FLUSH_SECONDS, self.flush)
+                self._timer.daemon = False  # so that a program which ends without closing still writes them
+                self._timer.start()
+
+    def flush(self) -> None:
+        """Writes what was counted, in one statement. If the database is down, the counts wait for the next flush."""
+        if self._db.in_transaction:  # It might be rolled back, and another flush might be waiting for its lock.
+            return
+        with self._flushing:
+            with self._changing:
+                counts, self._counts = self._counts, defaultdict(Counter)
+                sampled, self._samples = self._samples, {}
+                if self._timer:
+                    self._timer.cancel()
+                    self._timer = None
+            if not counts:
+                return
+            # Sorted, so that two servers lock their rows in the same order.
+            rows = [key._asdict() | dict(amounts) for key, amounts in sorted(counts.items())]
+            sample_rows = [sampled[key] for key in sorted(sampled)]
+            try:
+                self._db.run_together(self._db.adding(usage, rows), self._db.putting(samples, sample_rows))
+            except SeatrialError:
+                with self._changing:
+                    for key, amounts in counts.items():
+                        self._counts[key].update(amounts)
+                    self._samples = sampled | self._samples
 
     def failed(self, submission_id: str, split: int = 0) -> int:
         """Returns the failures of this hour so far."""
-        with self._db.write():
-            key = self._count(submission_id, _ERRORS, split)
-            return int(self._db.row(sa.select(usage.c.requests).filter_by(**key)).requests)
+        row = _Bin(submission_id, _this_hour(), _ERRORS, split)._asdict() | {"requests": 1}
+        return int(self._db.row(self._db.adding(usage, [row]).returning(usage.c.requests)).requests)
 
     def hours(self, submission_id: str, last: int = 168) -> list[Hour]:
+        self.flush()
         query = sa.select(usage).where(usage.c.submission_id == submission_id, usage.c.hour > _this_hour() - last)
         rows = self._db.rows(query.order_by(usage.c.hour, usage.c.bin))
         return [_summary(hour, list(bins)) for hour, bins in itertools.groupby(rows, lambda row: row.hour)]
 
     def traffic(self, submission_id: str, split: int) -> Traffic:
         """The requests that one canary has routed to the submission."""
+        self.flush()
         query = sa.select(usage.c.bin, sa.func.sum(usage.c.requests).label("requests")).group_by(usage.c.bin)
         return Traffic(self._db.rows(query.filter_by(submission_id=submission_id, split=split)))
 
     def live_sample(self, submission_id: str) -> tuple[Exchange, ...]:
+        self.flush()
         rows = self._db.rows(sa.select(samples).filter_by(submission_id=submission_id))
         return tuple(Exchange(prompt=row.prompt, reply=row.reply) for row in rows)
 
     def forget(self, hours_before: float, samples_before: float) -> None:
         self._db.run(usage.delete().where(usage.c.hour < int(hours_before // 3600)))
         self._db.run(samples.delete().where(samples.c.at < samples_before))
-
-    def _count(self, submission_id: str, width: int, split: int, **tokens: int) -> dict[str, Any]:
-        key = {"submission_id": submission_id, "hour": _this_hour(), "bin": width, "split": split}
-        self._db.add(usage, key, requests=1, **tokens)
-        return key
 
 
 def _this_hour() -> int:
