@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functions.pipeline import teardown
 from functions.pipeline.hold import Hold
 from functions.pipeline.scoring import SCORERS, with_status
+from functions.workers.fan_out import run_quantize
 from infra.spec import ServiceSpec
 from seatrial.checkpoint.hub import ambient_token
 from seatrial.config import vault
@@ -68,7 +69,7 @@ def quantize(hold: Hold) -> None:
             hub_token=_hub_token(hold),
             scratch=hold.environment.work_folder(entry.service) / "scratch" if works_here else None,
         )
-        prepared = hold.platform.worker.run(job, hold)
+        prepared = run_quantize(hold.platform.worker, job, hold.platform.settings.quantize, hold)
         # This is recorded first, so that a fault of the stack cannot make the next attempt quantize again.
         counted = inspection.replace(model=inspection.model.replace(parameters=prepared.parameters))
         hold.update(prepared=True, hub_token=None, inspection=counted)

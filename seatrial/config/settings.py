@@ -87,6 +87,11 @@ class Modal(Input):
     scorer_gpu: str | None = "T4"
 
 
+class Quantize(Input):
+    max_parts: Annotated[int, Field(ge=1, le=64)] = 1
+    min_part_gib: PositiveFloat = 4
+
+
 class Serving(Input):
     concurrency: PositiveInt = 1
     queue: NonNegativeInt = 8
@@ -173,6 +178,7 @@ class Settings(Input):
     cluster: Cluster = Field(default_factory=Cluster)
     aws: Aws | None = None
     modal: Modal = Field(default_factory=Modal)
+    quantize: Quantize = Field(default_factory=Quantize)
     serving: Serving = Field(default_factory=Serving)
     stress: Stress = Field(default_factory=Stress)
     limits: Limits = Field(default_factory=Limits)

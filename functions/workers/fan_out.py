@@ -1,0 +1,104 @@
+"""Splits a large quantize job by shard over parallel calls to a worker, and completes it when all have ended."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from seatrial.config.settings import Quantize
+from seatrial.errors import Unavailable
+from seatrial.streams import Stopped, run_together
+from seatrial.work.jobs import PartResult, Prepared, QuantizeJob, QuantizePartJob
+
+if TYPE_CHECKING:  # These load the registry, which `seatrial quantize` does without.
+    from functions.workers.worker import JobSupervisor, Worker
+    from seatrial.registry.leases import Lease
+
+PART_ATTEMPTS = 3
+RETRY_SECONDS = 1.0
+MAX_RETRY_SECONDS = 60.0
+
+
+def count_parts(job: QuantizeJob, settings: Quantize) -> int:
+    if job.model.reuse:  # The files will most likely be copied inside the store.
+        return 1
+    facts = job.model.facts
+    by_size = int(facts.stored_bytes / (settings.min_part_gib * 2**30))
+    return max(1, min(settings.max_parts, facts.shard_count, by_size))
+
+
+def run_quantize(worker: "Worker", job: QuantizeJob, settings: Quantize, supervisor: "JobSupervisor") -> Prepared:
+    """When it fails every part has been stopped. Files may be left, which the caller removes or keeps for a retry."""
+    if (count := count_parts(job, settings)) == 1:
+        return worker.run(job, supervisor)
+    from gpu.quantize import destinations
+
+    supervisor.log(f"Splitting the {job.model.facts.shard_count} shards over {count} parts.")
+    destinations.begin(job)
+    stop, progress = threading.Event(), _JointProgress(supervisor, job, count)
+    steps = []
+    for index in range(count):
+        part = QuantizePartJob(whole=job, index=index, count=count)
+        steps.append(
+            partial(_run_part, worker, part, _PartSupervisor(supervisor, stop, partial(progress.report, index)))
+        )
+    results = run_together(steps, count, stop)
+    supervisor.check()
+    return destinations.finish(job, results, supervisor)
+
+
+def _run_part(worker: "Worker", part: QuantizePartJob, supervisor: "_PartSupervisor") -> PartResult:
+    for attempt in range(1, PART_ATTEMPTS):
+        try:
+            return worker.run(part, supervisor)
+        except Unavailable as fault:
+            supervisor.check()
+            supervisor.log(f"{part.label} stopped, and is started again by itself. {fault}", "WARNING")
+            supervisor.sleep(min(fault.retry_after or attempt * RETRY_SECONDS, MAX_RETRY_SECONDS))
+    return worker.run(part, supervisor)
+
+
+class _JointProgress:
+    def __init__(self, supervisor: "JobSupervisor", job: QuantizeJob, count: int) -> None:
+        self._supervisor, self._total, self._shares_done = supervisor, job.stored_bytes, [0.0] * count
+
+    def report(self, index: int, share_done: float) -> None:
+        self._shares_done[index] = share_done
+        mean = sum(self._shares_done) / len(self._shares_done)
+        self._supervisor.progress(int(mean * self._total), self._total)
+
+
+class _PartSupervisor:
+    """The whole job's supervisor as one part sees it. It also stops the part when another has failed."""
+
+    def __init__(self, whole: "JobSupervisor", stop: threading.Event, report: Callable[[float], None]) -> None:
+        self._whole, self._stop, self._report = whole, stop, report
+
+    @property
+    def mark(self) -> str:
+        return self._whole.mark
+
+    @property
+    def lease(self) -> "Lease | None":
+        return self._whole.lease
+
+    def note_call(self, call_id: str) -> None:
+        self._whole.note_call(call_id)
+
+    def log(self, entry: str, level: str = "INFO") -> None:
+        self._whole.log(entry, level)
+
+    def progress(self, done: int, total: int) -> None:
+        self._report(done / total)
+
+    def check(self) -> None:
+        self._whole.check()
+        if self._stop.is_set():
+            raise Stopped
+
+    def sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            time.sleep(0.05)
+            self.check()
