@@ -8,7 +8,8 @@ from typing import Any, assert_never
 
 from infra.components import stored_files
 from infra.engine import by_hand, operation, pulumi_cli
-from infra.engine.operation import Failure, Step
+from infra.engine.operation import Failure
+from infra.engine.request import Step
 from infra.engine.state import Checkpoint, State
 from infra.kserve.target import KserveTarget
 from infra.local.target import LocalTarget

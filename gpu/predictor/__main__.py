@@ -1,6 +1,7 @@
 """Starts a predictor. It answers its probes at once, and loads the models meanwhile."""
 
 import argparse
+import gc
 import os
 import signal
 import socket
@@ -13,11 +14,13 @@ from typing import NoReturn
 from gpu.models.threads import share_cores
 from gpu.predictor.startup import Startup
 from seatrial.errors import InvalidInput, SeatrialError, describe
-from seatrial.serving.spec import FORMAT, MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, PredictorSpec
+from seatrial.serving.spec import FORMAT, MODULE, PLATFORM_FAULT, SPEC_VARIABLE, TOKEN_VARIABLE, PredictorSpec
 from seatrial.work.children import QUIET
 
 
 def main() -> NoReturn:
+    # The imports make a million objects that all stay, and collecting would scan them over and over.
+    gc.disable()
     arguments = _arguments()
     share_cores()
     for name, value in QUIET.items():
@@ -44,13 +47,15 @@ def main() -> NoReturn:
     def run() -> None:
         try:
             responder = startup.load()
+            gc.freeze()
+            gc.enable()
             service.open(responder)
             responder.engine.watch()
         except BaseException as error:
             _leave(startup, error)
 
     threading.Thread(target=run, daemon=True).start()
-    serve(service, token, listener)
+    serve(service, token, listener, lambda: _leave(startup))
     _leave(startup)
 
 
@@ -103,7 +108,8 @@ def _leave(startup: Startup | None, error: BaseException | None = None) -> NoRet
     _leaving.acquire()
     if startup:
         startup.close()
-    line = f"The predictor failed. {' '.join(describe(error).split())}" if error else "Stopped."
+    opening = PLATFORM_FAULT if startup and startup.store_was_away() else "The predictor failed."
+    line = f"{opening} {' '.join(describe(error).split())}" if error else "Stopped."
     try:
         print(line, file=sys.stderr, flush=True)
     finally:

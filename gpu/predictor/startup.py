@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import shutil
 import sys
 import tempfile
@@ -42,7 +41,6 @@ class Startup:
         self._folders = [pool.submit(self._verified, where, role) for role, where in locations.items() if where]
 
     def load(self) -> Responder:
-        gc.disable()  # the imports make a million objects that all stay, and collecting would scan them over and over
         import torch  # noqa: F401 (the slowest import needs no file)
 
         self._raise_early()
@@ -63,10 +61,11 @@ class Startup:
         responder = Responder(self._spec, vocabulary, self._engine(model, vocabulary), reward, template)
         greeting = ChatRequest(conversation=Conversation().then(USER, "Hello."), truncate=True)
         responder.reply(Task(greeting, sampling_params(self._spec, {"max_output_tokens": 2}), seed=0))
-        gc.freeze()
-        gc.enable()
         _say(f"{self._spec.name} is ready after {time.monotonic() - self._began:.1f} s: {responder.engine}.")
         return responder
+
+    def store_was_away(self) -> bool:
+        return any(folder.done() and isinstance(folder.exception(), Unavailable) for folder in self._folders)
 
     def close(self) -> None:
         self._held.close()

@@ -4,21 +4,20 @@ Parallel runs that share a work folder corrupt its workspace file.
 """
 
 import os
-import shlex
+import re
 import tempfile
 from pathlib import Path
-from typing import Literal
-
-from pydantic import Field
 
 from infra.engine import pulumi_cli
+from infra.engine.request import Request, Step
 from infra.engine.state import PROJECT, State, backend_url
+from infra.redaction import redact
 from infra.spec import ServiceSpec
 from infra.target import Target
 from seatrial.config.environment import Environment, tool_cache
 from seatrial.errors import SeatrialError
 from seatrial.values import Value
-from seatrial.work.children import Supervisor, python, run_child
+from seatrial.work.children import Supervisor, run_child
 
 SETTINGS = {
     "PULUMI_SKIP_UPDATE_CHECK": "true",
@@ -28,17 +27,10 @@ SETTINGS = {
 }
 _PLAIN_STATE = dict.fromkeys(("PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZSTD", "PULUMI_SKIP_CHECKPOINTS"), "false")
 
-Step = Literal["create", "clear_pending", "up", "destroy"]
-
-
-class Operation(Value):
-    stack: str
-    folder: Path
-    steps: tuple[Step, ...]
-    spec: ServiceSpec | None
-    refresh: bool
-    secrets_provider: str | None
-    secret_key: str = Field(repr=False)
+_TRANSIENT = re.compile(
+    r"unreachable|connection re(fused|set)|i/o timeout|TLS handshake timeout|unexpected EOF|context deadline exceeded"
+    r"|StatusCode: (0|429|5\d\d)|currently unable to handle|does not answer|when it has recovered"
+)
 
 
 class Failure(Value):
@@ -64,22 +56,32 @@ def run(
     if not environment.state.is_s3:
         Path(environment.state.url).mkdir(parents=True, exist_ok=True, mode=0o700)
     with tempfile.TemporaryDirectory(prefix="pulumi-", dir=work, ignore_cleanup_errors=True) as name:
-        operation = Operation(
+        request = Request(
             stack=environment.stack_name(service),
-            folder=Path(name),
-            steps=tuple(steps),
-            spec=spec,
+            folder=name,
+            steps=steps,
+            spec=spec.model_dump(mode="json") if spec else None,
             refresh=refresh,
             secrets_provider=environment.placement.secrets_provider,
             secret_key=environment.secret_key,
         )
-        variables = _fill_folder(operation.folder, environment) | target.engine_variables(operation.folder)
+        variables = _fill_folder(Path(name), environment) | target.engine_variables(Path(name))
         try:
-            failure = run_child("infra.inline_program", operation.model_dump(mode="json"), supervisor, variables)
+            printed = run_child("infra.stack_steps", request, supervisor, variables)
         except BaseException:
-            State(environment).drop_dead_locks(service)  # we killed the engine, so the lock that it left is ours
+            State(environment).drop_dead_locks(service)  # We killed the engine, so the lock that it left is ours.
             raise
-    return Failure.model_validate(failure) if failure else None
+    return None if printed is None else explain(printed)
+
+
+def explain(output: str) -> Failure:
+    """The engine's first complaint, without the traceback that the provider's library adds to it."""
+    if "currently locked" in output:
+        return Failure(message="another Pulumi command holds the stack's lock", locked=True)
+    complaints = re.findall(r"(?m)^\s*(?:stderr: )?error: (.*(?:\n\s+\* .*)*)", output)
+    cause = " ".join((complaints[0] if complaints else output[-300:]).split())
+    cause = re.sub(r".*Unexpected <class '\w+'>: ", "", cause).rstrip(":.")
+    return Failure(message=redact(cause)[:600], transient=bool(_TRANSIENT.search(cause)))
 
 
 def _fill_folder(folder: Path, environment: Environment) -> dict[str, str]:
@@ -90,10 +92,6 @@ def _fill_folder(folder: Path, environment: Environment) -> dict[str, str]:
     (folder / "Pulumi.yaml").write_text(f"name: {PROJECT}\nruntime: python\n")
     for name in ("bin", "home"):
         (folder / name).mkdir()
-    # Our console script is missing where the code is mounted and not installed, as on Modal.
-    plugin = folder / "bin/pulumi-resource-seatrial"
-    plugin.write_text(f'#!/bin/sh\nexec {shlex.join(python("infra.components.provider"))} "$@"\n')
-    plugin.chmod(0o700)
     path = [
         str(folder / "bin"),
         os.environ.get("PATH", os.defpath),

@@ -10,9 +10,9 @@ from infra.redaction import last_lines
 from infra.spec import ServiceSpec
 from infra.target import ServiceState
 from seatrial.config.environment import Environment
-from seatrial.errors import SeatrialError
+from seatrial.errors import SeatrialError, Unavailable
 from seatrial.serving import predictor_client
-from seatrial.serving.spec import Endpoint
+from seatrial.serving.spec import PLATFORM_FAULT, Endpoint
 from seatrial.work.children import Supervisor
 
 FROZEN_SECONDS = 30
@@ -54,7 +54,8 @@ class LocalTarget:
         if started := predictor.find():
             return ServiceState(waiting_for="the model to load", url=started.url)
         if lines := last_lines(predictor.output()):
-            raise SeatrialError(f"The predictor of {spec.name} stopped before it was ready. Its last lines: {lines}")
+            kind = Unavailable if PLATFORM_FAULT in lines else SeatrialError
+            raise kind(f"The predictor of {spec.name} stopped before it was ready. Its last lines: {lines}")
         raise SeatrialError(
             f"The predictor of {spec.name} stopped without a word, most often for lack of memory. "
             "Free some, or choose a smaller model or scheme."

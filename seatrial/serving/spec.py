@@ -15,6 +15,8 @@ PERSONA_FORMAT = 1
 MODULE = "gpu.predictor"
 SPEC_VARIABLE = "SEATRIAL_PREDICTOR_SPEC"
 TOKEN_VARIABLE = "SEATRIAL_PREDICTOR_TOKEN"
+PLATFORM_FAULT = "The predictor could not start yet."
+"""Opens a predictor's last line when the store was away, so that the model is not blamed."""
 
 
 class PredictorSpec(Value):
