@@ -3,6 +3,7 @@
 import hashlib
 from typing import Literal
 
+from seatrial.errors import Forbidden
 from seatrial.values import Value
 
 Scope = Literal["all", "chat"]
@@ -26,6 +27,10 @@ class Caller(Value):
         if self.key and self.name.lower() in PLATFORM_ACTORS:
             return f"key:{self.name}"
         return self.name
+
+    def require_admin(self) -> None:
+        if not self.admin:
+            raise Forbidden("This takes an admin's key.")
 
 
 OPERATOR = Caller(name="operator", admin=True)

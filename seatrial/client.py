@@ -1,5 +1,6 @@
 """A small typed client for a Seatrial server."""
 
+import math
 import time
 import uuid
 from collections.abc import Generator, Iterator, Sequence
@@ -10,6 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from seatrial import errors
+from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.serving.events import EVENT_STREAM, read_deltas
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
@@ -109,6 +111,29 @@ class Client:
         response = self._send("GET", _path(submission_id, "preferences") if submission_id else "/preferences")
         return (line + "\n" for line in response.text.split("\n") if line)
 
+    def aliases(self) -> list[Alias]:
+        """This and the other methods on aliases take an admin's key."""
+        return [Alias.model_validate(alias) for alias in self._call("GET", "/aliases")]
+
+    def set_alias(self, name: str, submission_id: str, *, canary: float | None = None, reason: str = "") -> Alias:
+        """Sends `canary` percent of the alias's requests to the submission, or without it all of them."""
+        if canary is not None and not math.isfinite(canary):
+            raise errors.InvalidInput(f"A canary's share is a percentage, not {canary}.", "canary")
+        body = {"submission_id": submission_id, "canary": canary, "reason": reason}
+        return Alias.model_validate(self._call("PUT", f"/aliases/{_segment(name)}", json=body))
+
+    def remove_alias(self, name: str, *, reason: str = "") -> Alias:
+        return Alias.model_validate(self._call("DELETE", f"/aliases/{_segment(name)}", params={"reason": reason}))
+
+    def rollback(self, name: str, *, from_id: str | None = None, reason: str = "") -> Rollback:
+        """With `from_id` it acts only while the alias serves that submission, and so is safe to repeat."""
+        body = {"from_id": from_id, "reason": reason}
+        return Rollback.model_validate(self._call("POST", f"/aliases/{_segment(name)}/rollback", json=body))
+
+    def alias_history(self, name: str | None = None) -> list[AliasChange]:
+        changes = self._call("GET", "/alias-history", params={} if name is None else {"name": name})
+        return [AliasChange.model_validate(change) for change in changes]
+
     def close(self) -> None:
         self._http.close()
 
@@ -177,7 +202,11 @@ def _failure(server: httpx.URL, response: httpx.Response) -> errors.SeatrialErro
 
 
 def _path(submission_id: str, action: str = "") -> str:
-    return f"/models/{quote(submission_id, safe='').replace('.', '%2E') or '%20'}/{action}".rstrip("/")
+    return f"/models/{_segment(submission_id)}/{action}".rstrip("/")
+
+
+def _segment(name: str) -> str:
+    return quote(name, safe="").replace(".", "%2E") or "%20"
 
 
 def _body(submission: Submission, hub_token: str | None) -> dict[str, Any]:

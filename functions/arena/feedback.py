@@ -15,9 +15,11 @@ class FeedbackSummary(Value):
 
 def give_feedback(platform: Platform, caller: Caller, submission_id: str, given: Feedback) -> bool:
     """Open to every key, on any submission. Returns whether it counted."""
-    registry = platform.registry
-    registry.keys.spend("votes", caller.name, platform.settings.limits.votes_per_minute)
-    return registry.feedback.add(registry.submissions.get(submission_id).id, caller.name, given)
+    registry, limits = platform.registry, platform.settings.limits
+    registry.keys.spend("votes", caller.name, limits.votes_per_minute)
+    # The caller chooses the conversation's id, so that alone sets no bound.
+    limit = None if caller.name in limits.feedback_relays else limits.thumbs_per_caller
+    return registry.feedback.add(registry.submissions.get(submission_id).id, caller.name, given, limit)
 
 
 def read_feedback(platform: Platform, caller: Caller, submission_id: str, limit: int = 200) -> FeedbackSummary:

@@ -11,6 +11,8 @@ from seatrial.registry.entry import Entry
 from seatrial.registry.ratings import Standing
 from seatrial.submission.lifecycle import ACTIVE, Status
 
+_ANCHOR = "it is the anchor of the ratings"
+
 
 class Verdict(NamedTuple):
     entry: Entry
@@ -20,7 +22,7 @@ class Verdict(NamedTuple):
 
 def verdicts(platform: Platform) -> Iterator[Verdict]:
     """One for each deployed submission with a case against it, worst first."""
-    arena, protections = platform.settings.arena, protected(platform)
+    arena, protections, operators_choices = platform.settings.arena, protected(platform), _chosen_by_operator(platform)
     entries = {entry.id: entry for entry in platform.registry.submissions.having(Status.DEPLOYED)}
     standings = [standing for standing in platform.registry.ratings.deployed() if standing.submission_id in entries]
     standings.sort(key=lambda standing: -math.inf if standing.rating is None else standing.rating)
@@ -31,7 +33,8 @@ def verdicts(platform: Platform) -> Iterator[Verdict]:
         unsafe = _unsafe(entry, arena)
         if not (case := unsafe or _losing(standing, arena)):
             continue
-        spared = protections.get(entry.id)
+        # Any developer can make a blend, or win the place of anchor, and neither may keep an unsafe model up.
+        spared = (operators_choices if unsafe else protections).get(entry.id)
         if not spared and not unsafe and entry.id in rated[: arena.keep_top]:
             spared = f"its rating is among the top {arena.keep_top}"
         if not spared and not unsafe and arena.keep_top and not rated:
@@ -43,19 +46,30 @@ def verdicts(platform: Platform) -> Iterator[Verdict]:
 
 
 def protected(platform: Platform) -> dict[str, str]:
-    """Submissions that the sweep never retires, each with the reason."""
+    """Submissions that the sweep never retires for losing, nor tears down, each with the reason."""
     registry = platform.registry
     reasons = {
         member: f"it is a member of the live blend {entry.id}"
         for entry in registry.submissions.having(*ACTIVE)
         for member in entry.members
     }
-    for alias in registry.aliases.all():
-        reasons[alias.current] = f"the alias {alias.name} points to it"
+    if anchor := registry.ratings.anchor():
+        reasons[anchor] = _ANCHOR
+    return reasons | _chosen_by_operator(platform)
+
+
+def _chosen_by_operator(platform: Platform) -> dict[str, str]:
+    """What an admin or the stack file has named. Only these are spared from the safety floor too."""
+    reasons: dict[str, str] = {}
+    for alias in platform.registry.aliases.all():
+        for target in alias.targets:
+            reasons[target] = f"the alias {alias.name} {alias.role_of(target)} it"
+            for member in platform.registry.submissions.get(target).members:
+                reasons.setdefault(member, f"it is a member of {target}, which the alias {alias.name} serves")
         if alias.previous:
             reasons.setdefault(alias.previous, f"the alias {alias.name} last pointed to it")
-    if anchor := platform.settings.arena.anchor or registry.ratings.anchor():
-        reasons[anchor] = "it is the anchor of the ratings"
+    if platform.settings.arena.anchor:
+        reasons[platform.settings.arena.anchor] = _ANCHOR
     return reasons
 
 

@@ -1,4 +1,4 @@
-"""Commands that compare submissions and promote the winners."""
+"""Commands of the arena: the leaderboard, blends, and people's preferences."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from functions.cli import options, output, views
-from functions.cli.options import Env, Id, Json
+from functions.cli.options import Env, Json
 from seatrial.errors import InvalidInput
 
 app = typer.Typer()
@@ -53,48 +53,3 @@ def export_preferences(
             output.print_json([json.loads(line) for line in lines])
         else:
             sys.stdout.writelines(lines)
-
-
-@app.command()
-def promote(
-    submission_id: Id,
-    to: Annotated[str, typer.Option(metavar="ENV", help="The environment to promote into.")],
-    alias: Annotated[str, typer.Option(metavar="NAME", help="The alias to move there.")] = "default",
-    env: Env = "local",
-    as_json: Json = False,
-) -> None:
-    """Check the target's gates, deploy the same files there, and then move the alias."""
-    from functions.releases.promote import promote
-
-    if to == env:
-        raise InvalidInput(f"--to and --env are both {env}. Promotion goes from one environment to another.")
-    with options.platform(env) as source, options.platform(to, primary=False) as target:
-        output.note(f"Promoting {submission_id} from {env} to {to}")
-        promotion = promote(source, target, submission_id, alias)
-    if not as_json:
-        views.promotion(promotion)
-    if promotion.error:
-        raise output.Failed(promotion.error, promotion)
-    if as_json:
-        output.print_json(promotion)
-
-
-@app.command()
-def rollback(alias: Annotated[str, typer.Argument(metavar="ALIAS")], env: Env = "local", as_json: Json = False) -> None:
-    """Point an alias at what it pointed to before."""
-    from functions.releases.aliases import roll_back
-
-    with options.platform(env) as platform:
-        moved = roll_back(platform, alias)
-    output.emit(moved, as_json, lambda _: output.line(f"{alias} points to {moved.current}, not {moved.previous}"))
-
-
-@app.command()
-def aliases(env: Env = "local", as_json: Json = False) -> None:
-    """List the aliases."""
-    from functions.releases.aliases import list_aliases
-
-    with options.platform(env) as platform:
-        found = list_aliases(platform)
-    rows = [(alias.name, alias.current, alias.previous) for alias in found]
-    output.emit(found, as_json, lambda _: output.table(("ALIAS", "POINTS TO", "BEFORE"), rows))

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from functions.context import Platform
+from functions.releases import aliases
 from functions.submissions import queries
 from seatrial.callers import OPERATOR
 from seatrial.config.environment import Environment
+from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.records import Delta, LogLine, Plan, StressReport, SubmissionRecord
@@ -93,6 +95,21 @@ class Local:
         from functions.arena.battles import preferences
 
         return preferences(self.platform, OPERATOR, submission_id)
+
+    def aliases(self) -> list[Alias]:
+        return aliases.list_aliases(self.platform, OPERATOR)
+
+    def set_alias(self, name: str, submission_id: str, *, canary: float | None = None, reason: str = "") -> Alias:
+        return aliases.set_alias(self.platform, OPERATOR, name, submission_id, canary, reason)
+
+    def remove_alias(self, name: str, *, reason: str = "") -> Alias:
+        return aliases.remove_alias(self.platform, OPERATOR, name, reason)
+
+    def rollback(self, name: str, *, from_id: str | None = None, reason: str = "") -> Rollback:
+        return aliases.roll_back(self.platform, OPERATOR, name, from_id, reason)
+
+    def alias_history(self, name: str | None = None) -> list[AliasChange]:
+        return aliases.alias_history(self.platform, OPERATOR, name)
 
     def _request(self, action: "Action", submission_id: str, force: bool = False) -> SubmissionRecord:
         from functions.submissions.status import request

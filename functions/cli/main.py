@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from functions.cli import fleet, judging, operating, output, submitting
+from functions.cli import fleet, judging, operating, output, releasing, submitting
 from seatrial.errors import InvalidInput, SeatrialError, describe
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (submitting, fleet, judging, operating):
+for commands in (submitting, fleet, judging, releasing, operating):
     app.add_typer(commands.app)
 
 

@@ -79,6 +79,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def seconds(value: float | None) -> str | None:
+    return None if value is None else f"{value:.2f} s"
+
+
 def safe(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 

@@ -87,7 +87,10 @@ def leaderboard(rows: Sequence[dict[str, Any]]) -> None:
 def promotion(promotion: Promotion) -> None:
     gates = ((gate.name, "passed" if gate.passed else "FAILED", gate.detail) for gate in promotion.gates)
     output.table(("GATE", "RESULT", "DETAIL"), gates)
-    if not promotion.error:
+    if promotion.canary:
+        share = f"{promotion.canary:g}% to {promotion.submission_id}, the rest to {promotion.previous}"
+        output.line(f"{promotion.alias} in {promotion.environment} sends {share}")
+    elif not promotion.error:
         before = f", and before that to {promotion.previous}" if promotion.previous else ""
         output.line(f"{promotion.alias} in {promotion.environment} points to {promotion.submission_id}{before}")
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from functions.context import Platform
-from functions.operating.keys import require_admin
 from functions.operating.sweep import sweep
 from functions.operating.sweep_steps import Action
+from functions.releases.aliases import list_aliases
 from seatrial.callers import Caller
-from seatrial.registry.aliases import Alias
 from seatrial.registry.listing import Total
+from seatrial.releases import Alias
 from seatrial.submission.lifecycle import ACTIVE, Status
 from seatrial.submission.records import SubmissionRecord
 from seatrial.submission.selection import Selection
@@ -26,7 +26,7 @@ class Fleet:
 
 
 def fleet(platform: Platform, caller: Caller, rows: int) -> Fleet:
-    require_admin(caller)
+    caller.require_admin()
     listing = platform.registry.listing
     running = Selection(statuses=ACTIVE | {Status.TEARING_DOWN}, order="cost", descending=True, limit=rows)
     return Fleet(
@@ -34,5 +34,5 @@ def fleet(platform: Platform, caller: Caller, rows: int) -> Fleet:
         running=listing.records(running),
         running_count=listing.count(running),
         actions=sweep(platform, dry_run=True),
-        aliases=platform.registry.aliases.all(),
+        aliases=list_aliases(platform, caller),
     )

@@ -20,20 +20,20 @@ def create_key(
     expires: str | None = None,
 ) -> NewKey:
     """`expires` is a lifetime, such as `30d`."""
-    require_admin(caller)
+    caller.require_admin()
     seconds = None if expires is None else _lifetime(expires)
     return platform.registry.keys.issue(name, admin=admin, scope=scope, seconds=seconds)
 
 
 def list_keys(platform: Platform, caller: Caller) -> list[KeyRecord]:
     """Oldest first, with the expired and the revoked."""
-    require_admin(caller)
+    caller.require_admin()
     return platform.registry.keys.all()
 
 
 def revoke_keys(platform: Platform, caller: Caller, name: str, key_id: str | None = None) -> int:
     """Revokes one key of that name, or without an id all of them. Returns how many."""
-    require_admin(caller)
+    caller.require_admin()
     return platform.registry.keys.revoke(name, key_id)
 
 
@@ -63,11 +63,6 @@ def authenticate(platform: Platform, key_digest: str) -> Caller:
 def require_full_scope(caller: Caller) -> None:
     if caller.scope != "all":
         raise Forbidden("This key may only talk to models. Ask the operator for one without `--scope chat`.")
-
-
-def require_admin(caller: Caller) -> None:
-    if not caller.admin:
-        raise Forbidden("This takes an admin's key.")
 
 
 def _lifetime(text: str) -> int:

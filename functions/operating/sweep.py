@@ -11,12 +11,14 @@ from functions.arena import retirement
 from functions.arena.leaderboard import refit
 from functions.context import Platform
 from functions.operating import drift
-from functions.operating.sweep_steps import Action, Step, change_status, each_record, failure, note
+from functions.operating.sweep_steps import ACTOR, Action, Step, change_status, each_record, failure, note
 from functions.pipeline import outgoing_webhooks
 from functions.pipeline.advance import start_work, wait_until_settled
+from functions.releases.canary import failing_canaries
 from seatrial.errors import Conflict, describe
 from seatrial.registry.entry import Entry
 from seatrial.registry.leases import is_held
+from seatrial.releases import Alias
 from seatrial.submission.lifecycle import Status
 
 DAY = 86400
@@ -32,6 +34,7 @@ def sweep(platform: Platform, *, dry_run: bool = False, wait: bool = False) -> l
         done += _chore("pruning", partial(prune_old_rows, platform))
     surveys: dict[str, Callable[[Platform], Iterator[Step]]] = {
         "records": _unreadable,
+        "canaries": _failing_canaries,
         "abandoned": _abandoned,
         "drifted": drift.drifted,
         "leftovers": drift.leftovers,
@@ -95,6 +98,14 @@ def _unreadable(platform: Platform) -> Iterator[Step]:
     """Every other survey passes over these records."""
     for submission_id, error in platform.registry.submissions.unreadable().items():
         yield Step(failure(submission_id, "its record cannot be read", error))
+
+
+def _failing_canaries(platform: Platform) -> Iterator[Step]:
+    def end(alias: Alias, evidence: str) -> None:
+        platform.registry.aliases.end_canary(alias, ACTOR, evidence)
+
+    for alias, evidence in failing_canaries(platform):
+        yield Step(Action(action="end canary", name=alias.name, reason=evidence), partial(end, alias, evidence))
 
 
 def _abandoned(platform: Platform) -> Iterator[Step]:

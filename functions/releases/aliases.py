@@ -1,16 +1,64 @@
-"""Aliases: the stable names that users are served under."""
+"""Aliases: the stable names that users are served under. Only admins list or change them."""
 
 from functions.context import Platform
-from seatrial.releases import Alias
+from functions.releases.canary import with_sides
+from seatrial.callers import Caller
+from seatrial.errors import InvalidInput
+from seatrial.registry.aliases import check_alias_name
+from seatrial.releases import Alias, AliasChange, Rollback
+
+MAX_REASON = 500
+HISTORY_LINES = 1000
 
 
-def list_aliases(platform: Platform) -> list[Alias]:
-    return platform.registry.aliases.all()
+def list_aliases(platform: Platform, caller: Caller) -> list[Alias]:
+    caller.require_admin()
+    return [with_sides(platform, alias) for alias in platform.registry.aliases.all()]
 
 
 def aliases_naming(platform: Platform, submission_id: str) -> list[Alias]:
     return platform.registry.aliases.naming(submission_id)
 
 
-def roll_back(platform: Platform, name: str) -> Alias:
-    return platform.registry.aliases.roll_back(name, None, "operator", "rolled back")
+def alias_history(platform: Platform, caller: Caller, name: str | None = None) -> list[AliasChange]:
+    caller.require_admin()
+    return platform.registry.aliases.history(name, HISTORY_LINES)
+
+
+def set_alias(
+    platform: Platform, caller: Caller, name: str, submission_id: str, canary: float | None = None, reason: str = ""
+) -> Alias:
+    """Sends `canary` percent of the alias's requests to the submission, or without it all of them."""
+    caller.require_admin()
+    check_move(name, canary, reason)
+    aliases = platform.registry.aliases
+    if canary is None or canary == 100:
+        return aliases.move(name, submission_id, caller.actor, reason)
+    return aliases.start_canary(name, submission_id, canary, caller.actor, reason)
+
+
+def remove_alias(platform: Platform, caller: Caller, name: str, reason: str = "") -> Alias:
+    caller.require_admin()
+    _check_reason(reason)
+    return platform.registry.aliases.remove(name, caller.actor, reason)
+
+
+def roll_back(platform: Platform, caller: Caller, name: str, leaving: str | None = None, reason: str = "") -> Rollback:
+    """With `leaving` it acts only while the alias serves that submission, and so is safe to repeat."""
+    caller.require_admin()
+    _check_reason(reason)
+    return platform.registry.aliases.roll_back(name, leaving, caller.actor, reason or "rolled back")
+
+
+def check_move(name: str, canary: float | None, reason: str) -> None:
+    check_alias_name(name)
+    _check_reason(reason)
+    if canary is not None and not 0 < canary <= 100:
+        raise InvalidInput(
+            f"A canary's share is a percentage above 0 and up to 100, not {canary:g}. A rollback ends one.", "canary"
+        )
+
+
+def _check_reason(reason: str) -> None:
+    if len(reason) > MAX_REASON:
+        raise InvalidInput(f"The reason has {len(reason):,} characters. Shorten it to {MAX_REASON}.", "reason")

@@ -4,13 +4,14 @@ import time
 
 from functions.context import Platform
 from functions.pipeline.advance import wait_until_settled
+from functions.releases.aliases import check_move, set_alias
 from functions.submissions import submit
 from seatrial.callers import OPERATOR
 from seatrial.checkpoint.preflight import preflight
 from seatrial.config.environment import Environment
-from seatrial.config.settings import Gates
+from seatrial.config.settings import Gates, Minimums
 from seatrial.errors import Conflict, InvalidInput, SeatrialError
-from seatrial.registry.aliases import check_alias_name
+from seatrial.registry.aliases import no_traffic_to_share
 from seatrial.registry.entry import Entry
 from seatrial.submission.inspection import Inspection, ModelFacts
 from seatrial.submission.lifecycle import ACTIVE, Status
@@ -31,6 +32,8 @@ class Promotion(Value):
     gates: tuple[Gate, ...]
     submission_id: str | None = None
     previous: str | None = None
+    canary: float | None = None
+    """The percentage of requests that it takes, while `previous` takes the rest."""
     error: str | None = None
     """Why the alias stayed where it was."""
 
@@ -49,8 +52,12 @@ def refuse_overlap(source: Environment, target: Environment) -> None:
         )
 
 
-def promote(source: Platform, target: Platform, submission_id: str, alias: str) -> Promotion:
-    check_alias_name(alias)
+def promote(
+    source: Platform, target: Platform, submission_id: str, alias: str, *, canary: float | None = None, reason: str = ""
+) -> Promotion:
+    check_move(alias, canary, reason)
+    if canary not in (None, 100) and target.registry.aliases.find(alias) is None:
+        raise no_traffic_to_share(alias)
     refuse_overlap(source.environment, target.environment)
     entry = source.registry.submissions.get(submission_id)
     refuse_overlap(source.environment_of(entry), target.environment)
@@ -69,11 +76,14 @@ def promote(source: Platform, target: Platform, submission_id: str, alias: str) 
             raise SeatrialError(
                 f"{copy.id} is {copy.status} in {promotion.environment}: {copy.work.error or copy.reason}"
             )
-        moved = target.registry.aliases.move(alias, copy.id)
+        moved = set_alias(
+            target, OPERATOR, alias, copy.id, canary, reason or f"promoted from {source.environment.name}"
+        )
     except SeatrialError as error:
         return promotion.replace(error=f"{error} The alias {alias} has not moved.")
-    target.registry.logs.append(copy.id, f"The alias {alias} points here: promoted from {source.environment.name}")
     source.registry.logs.append(entry.id, f"Promoted to {promotion.environment} as {alias}")
+    if moved.canary:
+        return promotion.replace(previous=moved.current, canary=moved.canary.percent)
     return promotion.replace(previous=moved.previous)
 
 
@@ -81,7 +91,7 @@ def check_gates(record: SubmissionRecord, minimums: Gates) -> tuple[Gate, ...]:
     stress = record.stress
     detail = "has not run" if stress is None else stress.failure or f"passed, on {stress.requests} requests"
     gates = [Gate(name="stress", passed=stress is not None and stress.failure is None, detail=detail)]
-    for name, minimum in minimums.model_dump(exclude_none=True).items():
+    for name, minimum in minimums.model_dump(include=set(Minimums.model_fields), exclude_none=True).items():
         value = getattr(record, name)
         detail = f"is {'not measured' if value is None else f'{value:.4g}'}, and needs {minimum:g}"
         gates.append(Gate(name=name, passed=value is not None and value >= minimum, detail=detail))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from functions.context import Platform
 from seatrial.callers import Caller
@@ -63,25 +63,39 @@ class Stream(Generic[T]):
         self._parts.close()
 
 
-def resolve(platform: Platform, caller: Caller, name: str) -> Entry:
-    """`name` is one of the caller's own submissions, or an alias, which is open to every key."""
+class Route(NamedTuple):
+    entry: Entry
+    split: int = 0
+    """The canary that chose this submission, on either of its sides, or 0."""
+
+
+def resolve(platform: Platform, caller: Caller, name: str, user: str | None = None) -> Route:
+    """`name` is one of the caller's own submissions, or an alias, which is open to every key.
+
+    `user` is the caller's name for its own user, who stays on one side of a canary.
+    """
     alias = platform.registry.aliases.find(name)
-    return platform.registry.submissions.get(alias.current) if alias else platform.visible(caller, name)
+    if alias is None:
+        return Route(platform.visible(caller, name))
+    entry = platform.registry.submissions.get(alias.pick(user))
+    if entry.id != alias.current and entry.status is not Status.DEPLOYED:
+        entry = platform.registry.submissions.get(alias.current)  # The next sweep ends this canary.
+    return Route(entry, alias.split)
 
 
 def deployed_model(platform: Platform, caller: Caller, name: str) -> Entry:
-    entry = resolve(platform, caller, name)
+    entry = resolve(platform, caller, name).entry
     if entry.status is not Status.DEPLOYED:
         raise NotFound(f"{name} is {entry.status}, and only a deployed submission is offered as a model.", "model")
     return entry
 
 
 def chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Reply:
-    entry = resolve(platform, caller, name)
-    return _as_seen_by(caller, entry, answer(platform, entry, request))
+    entry, split = resolve(platform, caller, name)
+    return _as_seen_by(caller, entry, answer(platform, entry, request, split))
 
 
-def answer(platform: Platform, entry: Entry, request: ChatRequest) -> Reply:
+def answer(platform: Platform, entry: Entry, request: ChatRequest, split: int = 0) -> Reply:
     """For a model of either profile, or a blend of them. The request may hold a conversation or messages."""
     progress = Progress(request.last_message)
 
@@ -90,12 +104,15 @@ def answer(platform: Platform, entry: Entry, request: ChatRequest) -> Reply:
         _note_delta(progress, Delta.whole(reply))
         yield reply.replace(model_name=model.id)
 
-    (reply,) = _relay(platform, entry, progress, ask)
+    (reply,) = _relay(platform, entry, progress, ask, split)
     return reply
 
 
-def stream_chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Stream[Delta]:
-    entry, progress = resolve(platform, caller, name), Progress(request.last_message)
+def stream_chat(
+    platform: Platform, caller: Caller, name: str, request: ChatRequest, user: str | None = None
+) -> Stream[Delta]:
+    entry, split = resolve(platform, caller, name, user)
+    progress = Progress(request.last_message)
 
     def ask(model: Entry, endpoint: Endpoint) -> Generator[Delta]:
         with closing(predictor_client.stream(endpoint, _adapted(request, model))) as deltas:
@@ -104,12 +121,13 @@ def stream_chat(platform: Platform, caller: Caller, name: str, request: ChatRequ
                 reply = delta.reply and _as_seen_by(caller, entry, delta.reply.replace(model_name=model.id))
                 yield delta.replace(reply=reply)
 
-    return Stream(_relay(platform, entry, progress, ask), progress)
+    return Stream(_relay(platform, entry, progress, ask, split), progress)
 
 
 def complete(platform: Platform, caller: Caller, request: CompletionRequest) -> Stream[dict[str, Any]]:
     """OpenAI's completions, as the predictor gives them: the one answer, or each chunk of a stream."""
-    entry, first = resolve(platform, caller, request.model), request.prompts[0]
+    entry, split = resolve(platform, caller, request.model, request.user)
+    first = request.prompts[0]
     progress = Progress(first if isinstance(first, str) else "")
 
     def ask(model: Entry, endpoint: Endpoint) -> Generator[dict[str, Any]]:
@@ -124,13 +142,13 @@ def complete(platform: Platform, caller: Caller, request: CompletionRequest) -> 
                 if chunk["choices"] or request.wants_usage:
                     yield chunk | {"model": request.model}
 
-    return Stream(_relay(platform, entry, progress, ask), progress)
+    return Stream(_relay(platform, entry, progress, ask, split), progress)
 
 
 def _relay(
-    platform: Platform, entry: Entry, progress: Progress, ask: Callable[[Entry, Endpoint], Generator[T]]
+    platform: Platform, entry: Entry, progress: Progress, ask: Callable[[Entry, Endpoint], Generator[T]], split: int = 0
 ) -> Generator[T]:
-    with _request(platform, entry, progress):
+    with _request(platform, entry, progress, split):
         if not entry.is_blend:
             progress.submission_id = entry.id
             yield from ask(entry, platform.endpoint(entry))
@@ -149,7 +167,7 @@ def _relay(
 
 
 @contextmanager
-def _request(platform: Platform, entry: Entry, progress: Progress) -> Iterator[None]:
+def _request(platform: Platform, entry: Entry, progress: Progress, split: int) -> Iterator[None]:
     """Lasts until the reply's last part has come, or its caller has hung up. A blend and its member each have one."""
     if entry.status is not Status.DEPLOYED:
         advice = " Redeploy it first." if entry.status is Status.INACTIVE else ""
@@ -162,10 +180,10 @@ def _request(platform: Platform, entry: Entry, progress: Progress) -> Iterator[N
     except InvalidInput:
         raise
     except SeatrialError as error:
-        if usage.failed(entry.id) <= LOGGED_FAILURES_AN_HOUR:
+        if usage.failed(entry.id, split) <= LOGGED_FAILURES_AN_HOUR:
             platform.registry.logs.append(entry.id, f"A request failed: {error}", "WARNING")
         raise
-    usage.answered(entry.id, time.monotonic() - started, progress.prompt, progress.as_reply())
+    usage.answered(entry.id, time.monotonic() - started, progress.prompt, progress.as_reply(), split)
 
 
 def _adapted(request: ChatRequest, model: Entry) -> ChatRequest:

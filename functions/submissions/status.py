@@ -108,5 +108,7 @@ def _require(entry: Entry, status: Status, done: str) -> None:
 
 def _guard_alias(platform: Platform, entry: Entry, force: bool) -> None:
     if not force and (aliases := platform.registry.aliases.naming(entry.id)):
-        points = "points" if aliases[0].current == entry.id else "last pointed"
-        raise Conflict(f"The alias {aliases[0].name} {points} to {entry.id}. An admin can go ahead with --force.")
+        alias = aliases[0]
+        raise Conflict(
+            f"The alias {alias.name} {alias.role_of(entry.id)} {entry.id}. An admin can go ahead with --force."
+        )

@@ -11,7 +11,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from functions.context import Platform
-from functions.web.api import gateway, judging, submissions, webhooks
+from functions.web.api import aliases, gateway, judging, submissions, webhooks
 from functions.web.console.app import create_console
 from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, failure_of
@@ -29,7 +29,7 @@ def create_app(platform: Platform) -> FastAPI:
     # No Swagger page: it loads its scripts from another host.
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
-    for routes in (submissions, judging, gateway, webhooks):
+    for routes in (submissions, judging, aliases, gateway, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):
         app.add_route(path, _to_console, include_in_schema=False)

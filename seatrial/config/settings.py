@@ -113,6 +113,8 @@ class Limits(Input):
     requests_per_minute: PositiveInt = 600
     submits_per_minute: PositiveInt = 30
     votes_per_minute: PositiveInt = 60
+    thumbs_per_caller: PositiveInt = 20
+    feedback_relays: tuple[str, ...] = ()
     wrong_keys_per_minute: PositiveInt = 120
     body_bytes: PositiveInt = 2**20
     open_replies: PositiveInt = 256
@@ -153,8 +155,20 @@ class Arena(Input):
     safety_floor: Share | None = None
 
 
-class Gates(Input):
-    """Minimums for promotion into this environment."""
+class Compare(Input):
+    max_prompts: PositiveInt = 1000
+    max_submissions: Annotated[int, Field(ge=2)] = 8
+    running_per_developer: PositiveInt = 2
+    stored_per_developer: PositiveInt = 50
+    reply_tokens: PositiveInt = 512
+
+
+class CanaryRules(Input):
+    max_slowdown: Annotated[float, Field(gt=1)] | None = 3
+
+
+class Minimums(Input):
+    """Each is the least that the record's field of the same name may be."""
 
     celo_rating: float | None = None
     num_battles: float | None = None
@@ -164,6 +178,18 @@ class Gates(Input):
     safety_score: Share | None = None
     family_friendly_score: Share | None = None
     propriety_score: Share | None = None
+
+
+class Gates(Minimums):
+    """What promotion into this environment requires."""
+
+    judge: str | None = None
+    judge_url: WebUrl | None = None
+    safety_model: str | None = None
+    case_set: str | None = None
+    prompts: str | None = None
+    reward_model: str | None = None
+    max_net_losses: Share = 0.1
 
 
 class Settings(Input):
@@ -186,6 +212,8 @@ class Settings(Input):
     retention: Retention = Field(default_factory=Retention)
     scoring: Scoring = Field(default_factory=Scoring)
     arena: Arena = Field(default_factory=Arena)
+    compare: Compare = Field(default_factory=Compare)
+    canary: CanaryRules = Field(default_factory=CanaryRules)
     gates: Gates = Field(default_factory=Gates)
     webhook_urls: tuple[WebUrl, ...] = ()
 
@@ -210,4 +238,5 @@ class Settings(Input):
             storage=storage.replace(models_url=at(storage.models_url), rewards_url=at(storage.rewards_url)),
             state=self.state.replace(backend_url=at(self.state.backend_url)),
             scoring=self.scoring.replace(cases=at(self.scoring.cases)),
+            gates=self.gates.replace(prompts=at(self.gates.prompts)),
         )

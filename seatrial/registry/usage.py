@@ -37,7 +37,7 @@ class Traffic:
 
     def __init__(self, rows: Sequence[Any]) -> None:
         self.errors = sum(int(row.requests) for row in rows if row.bin == _ERRORS)
-        self._bins = sorted(
+        self._bins: list[tuple[float, int]] = sorted(
             (_FIRST_SECONDS * GROWTH ** (row.bin + 0.5), int(row.requests)) for row in rows if row.bin != _ERRORS
         )
         self.answered = sum(count for _, count in self._bins)

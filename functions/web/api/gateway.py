@@ -22,7 +22,7 @@ router = APIRouter(tags=["gateway"])
 def chat_completions(
     platform: ThePlatform, caller: TheCaller, request: Request, body: ChatCompletionRequest
 ) -> Response:
-    stream = chat.stream_chat(platform, caller, body.model, body.chat_request())
+    stream = chat.stream_chat(platform, caller, body.model, body.chat_request(), body.user)
     if body.stream:
         return EventResponse(stream, _chat_events(stream, body), openai_wire.error_event)
     return JSONResponse(openai_wire.chat_completion(whole_reply(request, stream), body), headers=answered_by(stream))

@@ -11,7 +11,7 @@ from seatrial.values import Input, Text, Value
 
 
 async def _admins_only(caller: TheCaller) -> None:
-    keys.require_admin(caller)
+    caller.require_admin()
 
 
 router = APIRouter(prefix="/keys", tags=["keys"], dependencies=[Depends(_admins_only)])

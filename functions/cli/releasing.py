@@ -1,0 +1,137 @@
+"""Commands that decide what users are served: promotion, aliases, canaries and rollback."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from functions.cli import options, output
+from functions.cli.options import Env, Id, Json
+from seatrial.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from seatrial.releases import Alias, AliasChange
+
+app = typer.Typer()
+alias_commands = typer.Typer(help="Set and remove aliases, and read their history.")
+app.add_typer(alias_commands, name="alias")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The alias.")]
+Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why, for the alias's history.")]
+Canary = Annotated[
+    float | None,
+    typer.Option(
+        metavar="PERCENT",
+        parser=lambda text: float(text.removesuffix("%")),
+        help="Send only this share of the alias's requests to it.",
+    ),
+]
+
+
+@app.command()
+def promote(
+    submission_id: Id,
+    to: Annotated[str, typer.Option(metavar="ENV", help="The environment to promote into.")],
+    alias: Annotated[str, typer.Option(metavar="NAME", help="The alias to move there.")] = "default",
+    canary: Canary = None,
+    reason: Reason = "",
+    env: Env = "local",
+    as_json: Json = False,
+) -> None:
+    """Check the target's gates, deploy the same files there, and then move the alias."""
+    from functions.cli import views
+    from functions.releases.promote import promote
+
+    if to == env:
+        raise InvalidInput(
+            f"--to and --env are both {env}. Promotion goes from one environment to another, "
+            "and `seatrial alias set` moves an alias within one."
+        )
+    with options.platform(env) as source, options.platform(to, primary=False) as target:
+        output.note(f"Promoting {submission_id} from {env} to {to}")
+        promotion = promote(source, target, submission_id, alias, canary=canary, reason=reason)
+    if not as_json:
+        views.promotion(promotion)
+    if promotion.error:
+        raise output.Failed(promotion.error, promotion)
+    if as_json:
+        output.print_json(promotion)
+
+
+@app.command()
+def rollback(
+    alias: Annotated[str, typer.Argument(metavar="ALIAS")],
+    leaving: Annotated[
+        str | None, typer.Option("--from", metavar="ID", help="Act only while it serves this, so a repeat is safe.")
+    ] = None,
+    reason: Reason = "",
+    env: Env = "local",
+    as_json: Json = False,
+) -> None:
+    """End an alias's canary, or point the alias at what it pointed to before."""
+    with options.backend(env) as backend:
+        result = backend.rollback(alias, from_id=leaving, reason=reason)
+    text = result.summary() if result.changed else f"Nothing changed: {alias} has left {leaving}. {result.summary()}"
+    output.emit(result, as_json, lambda _: output.line(text))
+
+
+@app.command()
+def aliases(env: Env = "local", as_json: Json = False) -> None:
+    """List the aliases, and how each side of a canary is doing."""
+    with options.backend(env) as backend:
+        output.emit(backend.aliases(), as_json, _show_aliases)
+
+
+@alias_commands.command("set")
+def set_alias(
+    name: Name, submission_id: Id, canary: Canary = None, reason: Reason = "", env: Env = "local", as_json: Json = False
+) -> None:
+    """Point an alias at a deployed submission. No gate is checked."""
+    with options.backend(env) as backend:
+        alias = backend.set_alias(name, submission_id, canary=canary, reason=reason)
+    output.emit(alias, as_json, lambda _: output.line(alias.summary()))
+
+
+@alias_commands.command("remove")
+def remove_alias(name: Name, reason: Reason = "", env: Env = "local", as_json: Json = False) -> None:
+    """Remove an alias. Requests that name it fail from then on."""
+    with options.backend(env) as backend:
+        alias = backend.remove_alias(name, reason=reason)
+    output.emit(alias, as_json, lambda _: output.line(f"Removed {name}, which pointed to {alias.current}"))
+
+
+@alias_commands.command("history")
+def history(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this alias.")] = None,
+    env: Env = "local",
+    as_json: Json = False,
+) -> None:
+    """Show who moved what, when and why."""
+    with options.backend(env) as backend:
+        output.emit(backend.alias_history(name), as_json, _show_history)
+
+
+def _show_aliases(found: "list[Alias]") -> None:
+    output.table(("ALIAS", "POINTS TO", "BEFORE"), [(alias.name, alias.current, alias.previous) for alias in found])
+    for alias in found:
+        if alias.canary is None:
+            continue
+        output.line(f"\n{alias.name} has had a canary since {alias.canary.started_at}")
+        shares = (100 - alias.canary.percent, alias.canary.percent)
+        rows = [
+            (
+                *(role, side.submission_id, f"{share:g}%", side.requests, side.errors),
+                *(output.seconds(side.p50), output.seconds(side.p90), side.thumbs_up, side.thumbs_down),
+            )
+            for role, share, side in zip(("current", "canary"), shares, alias.canary.sides, strict=True)
+        ]
+        output.table(("SIDE", "ID", "SHARE", "REQUESTS", "ERRORS", "P50", "P90", "THUMBS UP", "DOWN"), rows)
+
+
+def _show_history(changes: "list[AliasChange]") -> None:
+    rows = []
+    for change in changes:
+        action = f"{change.action} {change.percent:g}%" if change.percent else change.action
+        rows.append(
+            (change.timestamp, change.alias, action, change.replaced, change.submission_id, change.actor, change.reason)
+        )
+    output.table(("WHEN", "ALIAS", "WHAT", "FROM", "TO", "WHO", "WHY"), rows)

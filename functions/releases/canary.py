@@ -1,0 +1,106 @@
+"""How the two sides of a canary are doing, and when the canary is clearly worse."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime
+
+from functions.context import Platform
+from seatrial.registry.usage import Traffic
+from seatrial.releases import Alias, Canary, Side
+from seatrial.submission.lifecycle import Status
+
+MAX_CHANCE = 0.001
+"""The sweep looks at a canary again and again, so a difference must be far less likely by chance than the usual 5%."""
+MIN_RATIO = 2
+"""With enough requests any difference is significant, so the canary's bad share must also be this many times larger."""
+MIN_DELAY_SECONDS = 0.1
+"""A canary that is slower by less than this is not clearly worse, whatever the ratio."""
+
+
+def with_sides(platform: Platform, alias: Alias) -> Alias:
+    if alias.canary is None:
+        return alias
+    sides = tuple(_side(platform, alias.canary, submission_id) for submission_id in alias.targets)
+    return alias.replace(canary=alias.canary.replace(sides=sides))
+
+
+def failing_canaries(platform: Platform) -> Iterator[tuple[Alias, str]]:
+    """Each alias whose canary should end, with the evidence."""
+    for alias in platform.registry.aliases.all():
+        if alias.canary and (evidence := _case_against(platform, alias.current, alias.canary)):
+            yield alias, evidence
+
+
+def clearly_more(bad: int, total: int, other_bad: int, other_total: int) -> bool:
+    """Whether `bad` of `total` is clearly a larger share than the other side's, by Fisher's exact test."""
+    if not bad or not other_total or bad / total < MIN_RATIO * other_bad / other_total:
+        return False
+    all_bad, both = bad + other_bad, total + other_total
+    chance = 0.0
+    for count in range(bad, min(all_bad, total) + 1):
+        ways = _log_choose(total, count) + _log_choose(other_total, all_bad - count)
+        chance += math.exp(ways - _log_choose(both, all_bad))
+    return chance < MAX_CHANCE
+
+
+def _case_against(platform: Platform, current: str, canary: Canary) -> str | None:
+    status = platform.registry.submissions.get(canary.submission_id).status
+    if status is not Status.DEPLOYED:
+        return f"{canary.submission_id} is {status}"
+    old, new = (platform.registry.usage.traffic(side, canary.number) for side in (current, canary.submission_id))
+    if clearly_more(new.errors, new.requests, old.errors, old.requests):
+        return (
+            f"{new.errors} of {new.requests} requests to {canary.submission_id} failed, "
+            f"against {old.errors} of {old.requests} to {current}"
+        )
+    if _clearly_slower(new, old, platform.settings.canary.max_slowdown):
+        return (
+            f"the median reply of {canary.submission_id} takes {new.percentile(0.5):.2f} s, "
+            f"against {old.percentile(0.5):.2f} s for {current}"
+        )
+    return _disliked(platform, current, canary)
+
+
+def _clearly_slower(new: Traffic, old: Traffic, max_slowdown: float | None) -> bool:
+    new_median, old_median = new.percentile(0.5), old.percentile(0.5)
+    if max_slowdown is None or new_median is None or old_median is None:
+        return False
+    slow = max(max_slowdown * old_median, old_median + MIN_DELAY_SECONDS)
+    return new_median > slow and clearly_more(new.slower_than(slow), new.answered, old.slower_than(slow), old.answered)
+
+
+def _disliked(platform: Platform, current: str, canary: Canary) -> str | None:
+    old_up, old_down = _thumbs(platform, canary, current)
+    new_up, new_down = _thumbs(platform, canary, canary.submission_id)
+    # Any key may give thumbs, so it must take more of them than one ordinary key has.
+    if new_down <= platform.settings.limits.thumbs_per_caller:
+        return None
+    if not clearly_more(new_down, new_up + new_down, old_down, old_up + old_down):
+        return None
+    return (
+        f"{new_down} of {new_up + new_down} thumbs for {canary.submission_id} are down, "
+        f"against {old_down} of {old_up + old_down} for {current}"
+    )
+
+
+def _side(platform: Platform, canary: Canary, submission_id: str) -> Side:
+    traffic = platform.registry.usage.traffic(submission_id, canary.number)
+    thumbs_up, thumbs_down = _thumbs(platform, canary, submission_id)
+    return Side(
+        submission_id=submission_id,
+        requests=traffic.requests,
+        errors=traffic.errors,
+        p50=traffic.percentile(0.5),
+        p90=traffic.percentile(0.9),
+        thumbs_up=thumbs_up,
+        thumbs_down=thumbs_down,
+    )
+
+
+def _thumbs(platform: Platform, canary: Canary, submission_id: str) -> tuple[int, int]:
+    since = datetime.fromisoformat(canary.started_at).timestamp()
+    return platform.registry.feedback.thumbs_since(submission_id, since)
+
+
+def _log_choose(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
