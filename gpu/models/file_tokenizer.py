@@ -45,11 +45,17 @@ class FileTokenizer:
         return self._template
 
 
+def names_no_class(folder: Path) -> bool:
+    """True where the repo asks for tokenizer.json as it is, and not for one architecture's tokenizer."""
+    stated = _read_json(folder / "tokenizer_config.json").get("tokenizer_class")
+    return stated in _GENERIC_CLASSES and (folder / "tokenizer.json").exists()
+
+
 def load_file_tokenizer(folder: Path) -> FileTokenizer | None:
     """None where transformers would build or change anything. It then loads the tokenizer itself."""
-    settings = _read_json(folder / "tokenizer_config.json")
-    if settings.get("tokenizer_class") not in _GENERIC_CLASSES or not (folder / "tokenizer.json").exists():
+    if not names_no_class(folder):
         return None
+    settings = _read_json(folder / "tokenizer_config.json")
     if "added_tokens_decoder" not in settings:
         if (folder / "added_tokens.json").exists():
             return None

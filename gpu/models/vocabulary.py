@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpu.models.file_tokenizer import load_file_tokenizer
+from gpu.models.file_tokenizer import load_file_tokenizer, names_no_class
 
 
 def load_tokenizer(source: Path | str) -> Any:
-    from transformers import AutoTokenizer
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-    return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    # For some model types AutoTokenizer picks a class of its own, which would rebuild what tokenizer.json says.
+    loader: Any = PreTrainedTokenizerFast if names_no_class(Path(source)) else AutoTokenizer
+    return loader.from_pretrained(source, trust_remote_code=False)
 
 
 class Vocabulary:

@@ -2,11 +2,7 @@
 
 import json
 import resource
-import select
-import socket
-import socketserver
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import boto3
 import pytest
@@ -14,6 +10,7 @@ import pytest
 from tests.support.databases import new_database
 from tests.support.faulty_proxy import faulty_proxy
 from tests.support.models import tiny
+from tests.support.relay import relay
 from tests.support.site import SHORT, Site
 from tests.support.stores import new_bucket
 from tests.support.tools import free_port, until
@@ -21,30 +18,6 @@ from tests.support.tools import free_port, until
 IMPATIENT = {"SEATRIAL_NETWORK_TIMEOUT": "2"}
 NO_WAITING = {"retry_seconds": 0}
 NAME, SERVICE = "org-tiny_v1", "org-tiny-v1"
-
-
-@contextmanager
-def relay(port):
-    """A TCP relay whose `mode` is "pass", "hang" or "gone"."""
-
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as upstream:
-                while self.server.mode != "gone":
-                    for source in select.select([self.request, upstream], [], [], 0.05)[0]:
-                        if not (data := source.recv(65536)):
-                            return
-                        if self.server.mode == "pass":
-                            (upstream if source is self.request else self.request).sendall(data)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.mode, server.port = "pass", server.server_address[1]
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server
-        finally:
-            server.mode = "gone"
-            server.shutdown()
 
 
 @contextmanager
