@@ -51,6 +51,9 @@ config:
       max_count: 4
       node_selector: {node.kubernetes.io/instance-type: g6e.12xlarge}
 
+  seatrial:quantize:
+    max_parts: 8 # a large model's shards are split over up to this many Modal calls
+
   seatrial:modal:
     stress_gpu: null # the stress check only sends requests
     # region: us-east # near the database, at a higher price
