@@ -25,7 +25,7 @@ class Platform:
     def __init__(self, environment: Environment) -> None:
         self.environment, self.settings = environment, environment.settings
         self.registry = Registry(environment.database_url, self.settings.webhook_urls)
-        self._services: dict[Placement, Services] = {}
+        self._services: dict[tuple[Placement | None, str | None], Services] = {}
 
     @cached_property
     def worker(self) -> "Worker":
@@ -39,8 +39,9 @@ class Platform:
         return self._services_in(self.environment)
 
     def environment_of(self, entry: Entry) -> Environment:
-        """The environment with the locations that the record holds, whatever the settings say today."""
-        return self.environment.at(entry.deployment.placement or self._first_release_placement(entry))
+        """The environment with the record's locations and secret key, whatever the settings say today."""
+        placed = self.environment.at(entry.deployment.placement or self._first_release_placement(entry))
+        return placed.replace(key_fingerprint=entry.deployment.key_fingerprint)
 
     def files_of(self, entry: Entry) -> dict[Role, Location]:
         environment = self.environment_of(entry)
@@ -77,10 +78,10 @@ class Platform:
     def _services_in(self, environment: Environment) -> "Services":
         from infra.services import Services
 
-        placement = environment.placement
-        if placement not in self._services:
-            self._services[placement] = Services(environment)
-        return self._services[placement]
+        key = (environment.recorded, environment.key_fingerprint)
+        if key not in self._services:
+            self._services[key] = Services(environment)
+        return self._services[key]
 
     def _first_release_placement(self, entry: Entry) -> Placement:
         """That release recorded only the store of models, so all else is taken to be where it is today."""

@@ -12,6 +12,8 @@ class Check(Value):
     ok: bool
     detail: str
     fix: str | None = None
+    warning: bool = False
+    """It works, and `fix` is advised all the same."""
 
 
 def run_check(name: str, attempt: Callable[[], str], fix: str) -> Check:

@@ -65,6 +65,10 @@ class Conflict(SeatrialError):
     http_status = 409
 
 
+class WrongToken(SeatrialError):
+    """A predictor refused our token, so it was started under another secret key."""
+
+
 class StoreError(SeatrialError):
     """The store refused: it is full, or we lack a permission."""
 

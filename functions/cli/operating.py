@@ -61,7 +61,8 @@ def doctor(env: Env = "local", as_json: Json = False) -> None:
     checks = examine(options.environment(env))
     if not as_json:
         for check in checks:
-            output.line(f"{'ok    ' if check.ok else 'FAILED'}  {check.name}: {check.detail}")
+            verdict = "warning" if check.warning else "ok" if check.ok else "FAILED"
+            output.line(f"{verdict:<7} {check.name}: {check.detail}")
             if check.fix:
                 output.line(f"        {check.fix}")
     if failed := [check.name for check in checks if not check.ok]:

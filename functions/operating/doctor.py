@@ -3,6 +3,7 @@
 import secrets
 from functools import partial
 
+from functions.operating.secret_checks import secret_checks
 from infra.checks import Check, run_check
 from infra.engine import pulumi_cli
 from infra.services import target_of
@@ -19,7 +20,7 @@ def examine(environment: Environment) -> list[Check]:
     return [
         run_check("settings", partial(_settings, environment), f"Edit stacks/Pulumi.{environment.name}.yaml."),
         run_check("engine", partial(_engine, environment), install),
-        run_check("secret key", partial(_secret_key, environment), "Give every machine the same SEATRIAL_SECRET_KEY."),
+        *secret_checks(environment),
         run_check("state", partial(_state, environment), f"Create the bucket of state.backend_url; {access}"),
         run_check("database", partial(_database, environment), "Check SEATRIAL_DATABASE_URL, and that it is up."),
         run_check("models", partial(_store, environment, environment.models), make_bucket),
@@ -42,12 +43,6 @@ def _engine(environment: Environment) -> str:
     if pulumi_cli.may_download():
         return "No Pulumi yet. The first submission downloads it, or else uses the direct driver."
     return "No Pulumi, so submissions use the direct driver."
-
-
-def _secret_key(environment: Environment) -> str:
-    if len(environment.secret_key) < 16:
-        raise SeatrialError("The key is under 16 characters, and every token follows from it. Choose a longer one.")
-    return "from the environment" if "SECRET_KEY" in environment.overrides else "kept under SEATRIAL_HOME"
 
 
 def _state(environment: Environment) -> str:

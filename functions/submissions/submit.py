@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from functions.context import Platform
 from functions.pipeline.advance import start_work
+from functions.pipeline.secret_key import registry_fingerprint
+from functions.submissions.storage_limits import SUBMISSION_BYTES, spend_storage, stored_size
 from seatrial.callers import OPERATOR, Caller
 from seatrial.checkpoint.hub import ambient_token
 from seatrial.checkpoint.preflight import preflight
@@ -140,6 +142,7 @@ def admit(
         "files": platform.environment.models,
         "model_key": model.reuse_key,
         "reward_key": reward.reuse_key if reward else None,
+        "key_fingerprint": registry_fingerprint(platform),
         "operator_token": caller.admin,
         "idempotency_key": idempotency_key,
         "stages": [Stage(name="Preflight", seconds=preflight_seconds)],
@@ -147,6 +150,7 @@ def admit(
         "hub_token": sealed_token,
         "scores": scores or {},
     }
+    spend_storage(platform, caller, SUBMISSION_BYTES + stored_size(submission))
     while True:
         version = _free_version(platform, model.source.name)
         with registry.transaction():
@@ -154,7 +158,7 @@ def admit(
             if earlier := _repeated(platform, caller, submission, idempotency_key):
                 return earlier
             check_room(platform, caller)
-            if entry := registry.submissions.claim(model.source.name, version, caller.name, **columns):
+            if entry := registry.submissions.claim(model.source.name, version, caller.actor, **columns):
                 for line in _preflight_lines(inspection, preflight_seconds):
                     registry.logs.append(entry.id, line)
                 return entry
@@ -165,6 +169,7 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str]) -> Entry:
     if not 2 <= len(members) <= BLEND_SIZE:
         raise InvalidInput(f"A blend takes 2 to {BLEND_SIZE} different submissions.", "submissions")
     spend_submit(platform, caller)
+    spend_storage(platform, caller, SUBMISSION_BYTES)
     registry, entry = platform.registry, None
     with registry.transaction():
         registry.database.serialize(f"developer {caller.name}")
@@ -178,9 +183,9 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str]) -> Entry:
         )
         while entry is None:
             version = registry.submissions.next_version("blend")
-            entry = registry.submissions.claim("blend", version, caller.name, **columns)
+            entry = registry.submissions.claim("blend", version, caller.actor, **columns)
         return registry.submissions.change(
-            entry, Status.DEPLOYED, caller.name, "a blend needs no service", settled=True
+            entry, Status.DEPLOYED, caller.actor, "a blend needs no service", settled=True
         )
 
 

@@ -17,6 +17,7 @@ class Changes(TypedDict, total=False):
     hub_token: str | None
 
     placement: Placement
+    key_fingerprint: str | None
     prepared: bool
     driver: Driver
     url: str | None

@@ -34,6 +34,8 @@ class Deployment(Value):
     """None for a blend, and for a record of the first release until the sweep has found its files."""
     files: Location | None
     """The store of models that it was submitted to. The first release recorded no other location."""
+    key_fingerprint: str | None
+    """Of the secret key that its token and its stack follow from. None stands for the registry's first key."""
     prepared: bool
     driver: Driver | None
     url: str | None

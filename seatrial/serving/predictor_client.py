@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import httpx
 from pydantic import Field, JsonValue, model_validator
 
-from seatrial.errors import Busy, InvalidInput, NoAnswer, SeatrialError, Unavailable
+from seatrial.errors import Busy, InvalidInput, NoAnswer, SeatrialError, Unavailable, WrongToken
 from seatrial.retry import retry_after
 from seatrial.serving.events import DONE, EVENT_STREAM, is_stream, read_deltas, read_events
 from seatrial.serving.messages import ChatMessage, as_conversation
@@ -91,6 +91,16 @@ def complete(endpoint: Endpoint, body: Mapping[str, object]) -> Generator[dict[s
             yield chunk
 
 
+def refuses_token(endpoint: Endpoint) -> bool:
+    """False also when nothing answers."""
+    try:
+        with _exchange(endpoint.replace(timeout=5), "GET", "/metrics", None) as response:
+            response.read()
+    except SeatrialError as error:
+        return isinstance(error, WrongToken)
+    return False
+
+
 def is_ready(endpoint: Endpoint) -> bool:
     try:
         with _exchange(endpoint.replace(timeout=5), "GET", f"/v1/models/{endpoint.name}", None) as response:
@@ -138,6 +148,8 @@ def _client(ca: str | None, tls: bool) -> httpx.Client:
 def _failure(endpoint: Endpoint, response: httpx.Response) -> SeatrialError:
     if response.status_code == 429:
         return Busy(f"{endpoint.name} is busy. Try again shortly.", retry_after(response.headers.get("retry-after")))
+    if response.status_code == 401:
+        return WrongToken(f"{endpoint.name} answered 401 to our token. `seatrial doctor` checks the secret key.")
     details = _details(response)
     cause = str(details.get("message"))[:500]
     if response.status_code in (400, 413):

@@ -1,0 +1,66 @@
+"""What `seatrial doctor` says of the secret key and of the webhooks' secrets."""
+
+from functools import partial
+
+from functions.context import Platform
+from functions.pipeline.secret_key import registry_fingerprint
+from infra.checks import Check, run_check
+from seatrial.config import vault
+from seatrial.config.environment import Environment
+from seatrial.errors import SeatrialError
+
+MIN_KEY_LENGTH = 16
+
+
+def secret_checks(environment: Environment) -> list[Check]:
+    fix = "Give every machine the same SEATRIAL_SECRET_KEY. docs/keys.md says how to replace it, also when it is lost."
+    key = run_check("secret key", partial(_secret_key, environment), fix)
+    if key.ok and len(environment.secret_keys) > 1:
+        key = key.replace(
+            warning=True,
+            detail="a rotation is unfinished, so the previous key is still in use",
+            fix="Run `seatrial secret rotate`, and then remove SEATRIAL_PREVIOUS_SECRET_KEY everywhere.",
+        )
+    return [key, _webhooks(environment)] if environment.settings.webhook_urls else [key]
+
+
+def check_length(secret_key: str) -> None:
+    if len(secret_key) < MIN_KEY_LENGTH:
+        raise SeatrialError(
+            f"The key is under {MIN_KEY_LENGTH} characters, and every token follows from it. Choose a longer one."
+        )
+
+
+def _secret_key(environment: Environment) -> str:
+    keys = environment.secret_keys
+    check_length(keys[0])
+    source = "from the environment" if "SECRET_KEY" in environment.overrides else "kept under SEATRIAL_HOME"
+    try:
+        with Platform(environment) as platform:
+            expected = registry_fingerprint(platform)
+    except SeatrialError:  # The database's own check says why.
+        return f"{source}, and not compared with the registry's, which does not open"
+    if expected is None:
+        raise SeatrialError(f"The secret key {source} is not this registry's: a deployed predictor refuses its token.")
+    if expected not in map(vault.fingerprint, keys):
+        raise SeatrialError(
+            f"The secret key {source} is not this registry's: "
+            f"its fingerprint is {vault.fingerprint(keys[0])}, and the registry's is {expected}."
+        )
+    return f"{source}, and it is this registry's (fingerprint {expected})"
+
+
+def _webhooks(environment: Environment) -> Check:
+    incoming = environment.overrides.get("WEBHOOK_SECRET")
+    outgoing = environment.overrides.get("OUTGOING_WEBHOOK_SECRET") or incoming
+    if outgoing is None:
+        detail = "there is no secret to sign outgoing events with, so none is sent"
+    elif outgoing == incoming:
+        detail = "outgoing events are signed with SEATRIAL_WEBHOOK_SECRET, so their receivers can sign a teardown"
+    else:
+        return Check(name="webhooks", ok=True, detail="outgoing events have a secret of their own")
+    fix = (
+        "Set SEATRIAL_OUTGOING_WEBHOOK_SECRET to the secret that receivers verify with, "
+        "and keep SEATRIAL_WEBHOOK_SECRET, with another value, for those who may tear down."
+    )
+    return Check(name="webhooks", ok=True, warning=True, detail=detail, fix=fix)
