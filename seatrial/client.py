@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from seatrial import errors
+from seatrial.callers import KeyRecord, NewKey, Scope
 from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.serving.events import EVENT_STREAM, read_deltas
 from seatrial.submission.fields import Submission
@@ -133,6 +134,19 @@ class Client:
     def alias_history(self, name: str | None = None) -> list[AliasChange]:
         changes = self._call("GET", "/alias-history", params={} if name is None else {"name": name})
         return [AliasChange.model_validate(change) for change in changes]
+
+    def create_key(self, name: str, *, admin: bool = False, scope: Scope = "all", expires: str | None = None) -> NewKey:
+        """For admins, like the two below. `expires` is a lifetime, such as `30d`."""
+        body = {"name": name, "admin": admin, "scope": scope, "expires": expires}
+        return NewKey.model_validate(self._call("POST", "/keys", json=body))
+
+    def list_keys(self) -> list[KeyRecord]:
+        return [KeyRecord.model_validate(key) for key in self._call("GET", "/keys")]
+
+    def revoke_keys(self, name: str, *, key_id: str | None = None) -> int:
+        """One key of that name, or without an id all of them. Returns how many."""
+        chosen = {"name": name} if key_id is None else {"name": name, "id": key_id}
+        return int(self._call("DELETE", "/keys", params=chosen)["revoked"])
 
     def close(self) -> None:
         self._http.close()

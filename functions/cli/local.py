@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from functions.context import Platform
+from functions.operating import keys
 from functions.releases import aliases
 from functions.submissions import queries
-from seatrial.callers import OPERATOR
+from seatrial.callers import OPERATOR, KeyRecord, NewKey, Scope
 from seatrial.config.environment import Environment
 from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.submission.fields import Submission
@@ -110,6 +111,15 @@ class Local:
 
     def alias_history(self, name: str | None = None) -> list[AliasChange]:
         return aliases.alias_history(self.platform, OPERATOR, name)
+
+    def create_key(self, name: str, *, admin: bool = False, scope: Scope = "all", expires: str | None = None) -> NewKey:
+        return keys.create_key(self.platform, OPERATOR, name, admin=admin, scope=scope, expires=expires)
+
+    def list_keys(self) -> list[KeyRecord]:
+        return keys.list_keys(self.platform, OPERATOR)
+
+    def revoke_keys(self, name: str, *, key_id: str | None = None) -> int:
+        return keys.revoke_keys(self.platform, OPERATOR, name, key_id)
 
     def _request(self, action: "Action", submission_id: str, force: bool = False) -> SubmissionRecord:
         from functions.submissions.status import request

@@ -5,14 +5,11 @@ from typing import Annotated
 
 import typer
 
-from functions.cli import options, output
+from functions.cli import keys, options, output
 from functions.cli.options import Env, Id, Json
 
 app = typer.Typer()
-keys = typer.Typer(help="Make and revoke API keys.")
-app.add_typer(keys, name="keys")
-
-KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The developer whom the key stands for.")]
+app.add_typer(keys.app)
 
 
 @app.command()
@@ -102,30 +99,3 @@ def token(submission_id: Id, env: Env = "local", as_json: Json = False) -> None:
     with options.platform(env) as platform:
         value = token_of(platform, submission_id)
     output.emit({"token": value}, as_json, lambda _: output.line(value))
-
-
-@keys.command()
-def create(
-    name: KeyName,
-    admin: Annotated[bool, typer.Option("--admin", help="Sees and changes every submission.")] = False,
-    env: Env = "local",
-    as_json: Json = False,
-) -> None:
-    """Make a key. It is shown this once."""
-    from functions.operating.keys import create_key
-    from seatrial.callers import OPERATOR
-
-    with options.platform(env) as platform:
-        key = create_key(platform, OPERATOR, name, admin=admin).key
-    output.emit({"name": name, "admin": admin, "key": key}, as_json, lambda _: output.line(key))
-
-
-@keys.command()
-def revoke(name: KeyName, env: Env = "local", as_json: Json = False) -> None:
-    """Revoke every key of that name."""
-    from functions.operating.keys import revoke_keys
-    from seatrial.callers import OPERATOR
-
-    with options.platform(env) as platform:
-        count = revoke_keys(platform, OPERATOR, name)
-    output.emit({"name": name, "revoked": count}, as_json, lambda _: output.line(f"Revoked {count} of {name}'s keys."))

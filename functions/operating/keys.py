@@ -3,6 +3,7 @@
 import re
 
 from functions.context import Platform
+from functions.pipeline.secret_key import registry_fingerprint
 from seatrial.callers import OPERATOR, Caller, KeyRecord, NewKey, Scope
 from seatrial.errors import Forbidden, InvalidInput, Unauthorized
 
@@ -21,6 +22,7 @@ def create_key(
 ) -> NewKey:
     """`expires` is a lifetime, such as `30d`."""
     caller.require_admin()
+    registry_fingerprint(platform)  # This is often a new registry's first use, and it ties the two together.
     seconds = None if expires is None else _lifetime(expires)
     return platform.registry.keys.issue(name, admin=admin, scope=scope, seconds=seconds)
 
@@ -49,7 +51,7 @@ def identify(platform: Platform, key_digest: str) -> Caller:
     """Counts one request against the developer's rate. The key's scope is left for the caller to check."""
     caller = platform.registry.keys.use(key_digest, platform.settings.limits.requests_per_minute)
     if caller is None:
-        raise Unauthorized("This key is unknown, expired or revoked. Ask the operator for a new one.")
+        raise Unauthorized("This key is unknown or revoked, or has expired. Ask the operator for a new one.")
     return caller
 
 

@@ -2,10 +2,13 @@
 
 import math
 
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from seatrial import errors
+from seatrial.serving import openai_wire
 from seatrial.values import explain
 
 CAUGHT = (errors.SeatrialError, RequestValidationError, HTTPException, Exception)
@@ -26,4 +29,12 @@ def failure_of(error: Exception) -> tuple[errors.SeatrialError, int, dict[str, s
         headers["retry-after"] = str(math.ceil(failure.retry_after or 1))
     if isinstance(failure, errors.Unauthorized):
         headers["www-authenticate"] = "Bearer"
+    if isinstance(failure, errors.TooSlow):
+        headers["connection"] = "close"
     return failure, status, headers
+
+
+def error_response(request: Request, error: Exception) -> Response:
+    failure, status, headers = failure_of(error)
+    body = openai_wire.error_body(failure) if request.scope["path"].startswith("/v1/") else errors.to_wire(failure)
+    return JSONResponse(body, status, headers)

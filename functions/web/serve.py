@@ -1,6 +1,7 @@
 """The app and the sweep, on one machine."""
 
 import ipaddress
+import resource
 import socket
 import threading
 from collections.abc import Callable
@@ -10,8 +11,11 @@ import uvicorn
 from functions.context import Platform
 from functions.operating.sweep import sweep
 from functions.web.console.sign_in import sign_in_link
+from functions.web.limits.connections import BoundedConnection
 from functions.web.server import create_app
 from seatrial.errors import InvalidInput, describe
+
+OPEN_FILES = 10_000
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,11 +45,31 @@ def links(platform: Platform, listener: socket.socket) -> dict[str, str]:
 def serve(platform: Platform, listener: socket.socket, say: Callable[[str], None]) -> None:
     stop = threading.Event()
     threading.Thread(target=_keep_sweeping, args=(platform, stop, say), daemon=True).start()
-    config = uvicorn.Config(create_app(platform), log_level="warning", access_log=False, timeout_graceful_shutdown=10)
+    _allow_more_files()
     try:
-        uvicorn.Server(config).run(sockets=[listener])
+        web_server(platform).run(sockets=[listener])
     finally:
         stop.set()
+
+
+def web_server(platform: Platform) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(platform),
+        http=BoundedConnection,
+        ws="none",
+        log_level="error",  # its warnings are about malformed requests, with which a stranger could fill the log
+        access_log=False,
+        timeout_graceful_shutdown=10,
+    )
+    return uvicorn.Server(config)
+
+
+def _allow_more_files() -> None:
+    """The usual limit of 1,024 is less than the connections that the server's own limits let callers hold."""
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if ceiling == resource.RLIM_INFINITY else min(OPEN_FILES, ceiling)
+    if 0 <= allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
 
 
 def _keep_sweeping(platform: Platform, stop: threading.Event, say: Callable[[str], None]) -> None:

@@ -8,19 +8,17 @@ from importlib.metadata import PackageNotFoundError, version
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 
 from functions.context import Platform
-from functions.web.api import aliases, gateway, judging, submissions, webhooks
+from functions.web.api import aliases, gateway, judging, keys, submissions, webhooks
 from functions.web.console.app import create_console
 from functions.web.console.visit import ROOT
-from functions.web.failures import CAUGHT, failure_of
-from seatrial import errors
-from seatrial.serving import openai_wire
-from seatrial.serving.body_limit import BodyLimit
+from functions.web.failures import CAUGHT, error_response
+from functions.web.limits.admission import Admission
+from functions.web.limits.lanes import Lanes
 
-THREADS = 200
-"""A reply keeps a thread waiting for seconds, and the default of 40 would soon make every other route wait too."""
+SPARE_THREADS = 16
 
 
 def create_app(platform: Platform) -> FastAPI:
@@ -29,12 +27,13 @@ def create_app(platform: Platform) -> FastAPI:
     # No Swagger page: it loads its scripts from another host.
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
-    for routes in (submissions, judging, aliases, gateway, webhooks):
+    for routes in (submissions, judging, aliases, gateway, keys, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):
         app.add_route(path, _to_console, include_in_schema=False)
     app.mount(ROOT, create_console(platform))
-    app.add_middleware(BodyLimit, limit=platform.settings.limits.body_bytes)
+    app.state.lanes = Lanes(platform.settings.limits)
+    app.add_middleware(Admission, platform=platform, lanes=app.state.lanes)
     if origins := platform.settings.allowed_origins:
         # Credentials stay off, so the console's cookie is of no use to a page of another origin.
         app.add_middleware(
@@ -45,24 +44,22 @@ def create_app(platform: Platform) -> FastAPI:
             expose_headers=["retry-after", "x-seatrial-submission"],
         )
     for kind in CAUGHT:
-        app.add_exception_handler(kind, _as_json)
+        app.add_exception_handler(kind, error_response)
     return app
 
 
 @asynccontextmanager
-async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
-    to_thread.current_default_thread_limiter().total_tokens = THREADS
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    # Each admitted request has a thread to itself, so that none waits for one behind a reply.
+    slots = sum(lane.slots for lane in app.state.lanes.all)
+    to_thread.current_default_thread_limiter().total_tokens = slots + SPARE_THREADS
     yield
+    # The signal that stops a server also ends its process, before anything else could write these.
+    await to_thread.run_sync(app.state.platform.registry.usage.flush)
 
 
 async def _to_console(_: Request) -> Response:
     return RedirectResponse(f"{ROOT}/")
-
-
-def _as_json(request: Request, error: Exception) -> Response:
-    failure, status, headers = failure_of(error)
-    body = openai_wire.error_body(failure) if request.url.path.startswith("/v1/") else errors.to_wire(failure)
-    return JSONResponse(body, status, headers)
 
 
 def _version() -> str:

@@ -3,11 +3,9 @@
 import threading
 from contextlib import contextmanager
 
-import uvicorn
 from playwright.sync_api import sync_playwright
 
-from functions.web.serve import address, listen
-from functions.web.server import create_app
+from functions.web.serve import address, listen, web_server
 from tests.support.tools import tool
 
 NO_NETWORK_OF_ITS_OWN = [
@@ -48,7 +46,7 @@ def clean_page(browser, url, **options):
 def web_app(platform):
     """Gives its URL. Unlike `seatrial serve` it never sweeps, so records that have no service stay as they are."""
     with listen("127.0.0.1", 0) as listener:
-        server = uvicorn.Server(uvicorn.Config(create_app(platform), log_level="warning", ws="none"))
+        server = web_server(platform)
         thread = threading.Thread(target=server.run, args=([listener],))
         url = address(listener)
         thread.start()

@@ -1,14 +1,28 @@
-"""Who is calling. The API takes a key only from a header, never from a cookie."""
+"""Who is calling. The API takes a key only from a header, never from a cookie.
 
+`functions/web/limits/` has looked the key up already, before it read the body.
+"""
+
+import ipaddress
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from functions.context import Platform
-from functions.operating.keys import authenticate
-from seatrial.callers import Caller, digest
-from seatrial.errors import Unauthorized
+from functions.operating.keys import require_full_scope
+from seatrial.callers import Caller
+
+CHAT_ROUTES = frozenset(
+    {
+        "/v1/chat/completions",
+        "/v1/completions",
+        "/v1/models",
+        "/v1/models/{name}",
+        "/models/{submission_id}/chat",
+    }
+)
+"""All that a key with the scope `chat` may call. Any other route refuses it, a new one included."""
 
 
 async def _platform(request: Request) -> Platform:
@@ -17,13 +31,32 @@ async def _platform(request: Request) -> Platform:
 
 
 ThePlatform = Annotated[Platform, Depends(_platform)]
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+_InTheSchema = Annotated[object, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(platform: ThePlatform, bearer: _Bearer) -> Caller:
-    if bearer is None:
-        raise Unauthorized("Send your key in the header `Authorization: Bearer KEY`.")
-    return authenticate(platform, digest(bearer.credentials))
+def address_of(request: Request) -> str:
+    """One IPv6 customer has a whole /64, so that is what counts as an address."""
+    host = request.client.host if request.client else "unknown"
+    if ":" not in host:
+        return host
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host[:100]
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+
+
+def caller_of(request: Request) -> Caller:
+    caller: Caller | None = request.state.caller
+    if caller is None:
+        raise request.state.refusal
+    if request.scope["route"].path not in CHAT_ROUTES:
+        require_full_scope(caller)
+    return caller
+
+
+async def _caller(request: Request, _: _InTheSchema) -> Caller:
+    return caller_of(request)
 
 
 TheCaller = Annotated[Caller, Depends(_caller)]

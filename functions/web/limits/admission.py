@@ -1,0 +1,99 @@
+"""The middleware that each request passes before any route: who sent it, is its body in bounds, and is there room."""
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from functions.context import Platform
+from functions.web.console.visit import ROOT
+from functions.web.failures import error_response
+from functions.web.limits import bodies
+from functions.web.limits.lanes import Lanes
+from functions.web.limits.pacing import Pacer
+from functions.web.limits.senders import Sender, Senders, has_credentials
+from seatrial.errors import SeatrialError
+from seatrial.serving.body_limit import check_size, declared_size, read_body, replaying
+
+SIGN_IN_BYTES = 16 * 1024
+"""The largest body that the console takes from a browser that has not signed in."""
+_READS = ("GET", "HEAD", "OPTIONS")
+
+
+class _Answer:
+    """Passes a response on, but keeps a refusal back. That is sent last, when the request's slot is free again."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.status = 0
+        self.bytes_read = self.bytes_sent = 0
+        self.refusal: list[Message] = []
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status, self.refusal = message["status"], []
+        if 400 <= self.status < 500 or self.status == 503:
+            self.refusal.append(message)
+        else:
+            self.bytes_sent += len(message.get("body", b""))
+            await self._send(message)
+
+
+class Admission:
+    def __init__(self, app: ASGIApp, platform: Platform, lanes: Lanes) -> None:
+        self._app, self._lanes = app, lanes
+        self._body_bytes = platform.settings.limits.body_bytes
+        self._senders = Senders(platform)
+        self._memory = bodies.BodyMemory(self._body_bytes)
+        self._refusals, self._exports = Pacer(), Pacer()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] == "/health":
+            await self._app(scope, receive, send)
+            return
+        request, answer = Request(scope, receive), _Answer(send)
+        sender = await self._senders.of(request)
+        request.state.caller, request.state.refusal = sender.caller, sender.refusal
+        try:
+            await self._serve(request, sender, answer)
+        except ClientDisconnect:
+            return
+        except SeatrialError as refusal:
+            if answer.status:
+                raise
+            await error_response(request, refusal)(scope, receive, answer.send)
+        except Exception:
+            await _send_all(answer.refusal, send)
+            raise
+        if answer.status == 401 and has_credentials(request) and (busy := self._senders.count_wrong_key(request)):
+            await error_response(request, busy)(scope, receive, answer.send)
+        if answer.refusal:
+            self._refusals.charge(sender.name, answer.bytes_read or min(declared_size(request), self._body_bytes))
+            await self._refusals.wait(sender.name)
+            await _send_all(answer.refusal, send)
+
+    async def _serve(self, request: Request, sender: Sender, answer: _Answer) -> None:
+        path, limit = request.scope["path"], self._body_bytes
+        if path.startswith(f"{ROOT}/sign-") and not sender.signed_in:
+            limit = min(limit, SIGN_IN_BYTES)
+        check_size(declared_size(request), limit)
+        # A route would parse the body before it asked for the key. Webhooks carry a proof of their own.
+        if sender.refusal and request.method not in _READS and not path.startswith("/webhooks/"):
+            raise sender.refusal
+        with self._memory.account(sender.name) as grow_to:
+            grow_to(declared_size(request))
+            body = await read_body(request, limit, grow_to)
+            answer.bytes_read = len(body)
+            bodies.check_shape(body, request.headers.get("content-type", ""))
+            lane = self._lanes.of(request.method, path)
+            is_export = lane is self._lanes.exports
+            async with lane.slot(sender.name):
+                if is_export:
+                    await self._exports.wait(sender.name)
+                await self._app(request.scope, replaying(body, request.receive), answer.send)
+                if is_export:
+                    self._exports.charge(sender.name, answer.bytes_sent)
+
+
+async def _send_all(messages: list[Message], send: Send) -> None:
+    for message in messages:
+        await send(message)
