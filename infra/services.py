@@ -109,11 +109,15 @@ class Services:
 
     def wait_ready(self, spec: ServiceSpec, supervisor: Supervisor) -> Endpoint:
         deadline, waiting_for = time.monotonic() + spec.ready_seconds, None
+        began_loading = False
         while True:
             supervisor.check()
             state = self.observe(spec)
             if isinstance(state, Endpoint):
                 return state
+            if state.loading and not began_loading:
+                # A node and an image can take most of the time, and the load must not be cut short for that.
+                began_loading, deadline = True, time.monotonic() + spec.ready_seconds
             if state.waiting_for != waiting_for:
                 waiting_for = state.waiting_for
                 supervisor.log(f"Waiting for {waiting_for}")

@@ -21,6 +21,8 @@ class ServiceState(Value):
     url: str | None = None
     """Set once the service is worth a request."""
     host: str | None = None
+    loading: bool = False
+    """Its container runs and loads the model, so the wait for a node and an image is over."""
 
 
 class Target(Protocol):

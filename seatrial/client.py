@@ -18,11 +18,14 @@ from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.records import Delta, LogLine, Plan, Reply, StressReport, SubmissionRecord
 
+TIMEOUT_SECONDS = 180
+"""Modal answers a slow request with a redirect after 150 s, and the client must still be there to follow it."""
+
 
 class Client:
     """Each method raises a `SeatrialError` that carries the server's message. Changes are asked for, not awaited."""
 
-    def __init__(self, url: str, key: str, *, timeout: float = 150) -> None:
+    def __init__(self, url: str, key: str, *, timeout: float = TIMEOUT_SECONDS) -> None:
         if not url.startswith(("http://", "https://")):
             raise errors.InvalidInput(f"{url!r} is no server's URL. It starts with https:// or http://.")
         if not (key := key.strip()).isascii() or not key.isprintable() or not key:

@@ -30,6 +30,7 @@ _PLAIN_STATE = dict.fromkeys(("PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZST
 _TRANSIENT = re.compile(
     r"unreachable|connection re(fused|set)|i/o timeout|TLS handshake timeout|unexpected EOF|context deadline exceeded"
     r"|StatusCode: (0|429|5\d\d)|currently unable to handle|does not answer|when it has recovered"
+    r"|failed calling webhook"
 )
 
 

@@ -12,7 +12,7 @@ PERMISSIONS = {
     ("", "secrets"): _OWNED,
     ("", "pods"): ("list",),
     ("", "serviceaccounts"): ("get",),
-    ("apps", "deployments"): ("list",),
+    ("apps", "deployments"): ("list", "patch"),
 }
 # The cluster's own ranges, and the metadata address that hands out the node's credentials.
 _INSIDE = ["10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"]

@@ -30,6 +30,13 @@ class ClusterApi:
             raise SeatrialError(f"The cluster does not know {resource}. Install KServe; `seatrial doctor` checks it.")
         return list(found["items"])
 
+    def annotate(self, resource: str, name: str, key: str, value: str | None) -> bool:
+        """None removes the annotation. Returns whether there was such an object."""
+        patch = {"metadata": {"annotations": {key: value}}}
+        return bool(
+            self.request("PATCH", self.path(resource, name), patch, content_type="application/merge-patch+json")
+        )
+
     def request(self, method: str, path: str, body: object = None, **options: Any) -> dict[str, Any] | None:
         """None where there is no such thing. `options` are those of the client's `DynamicClient.request`."""
         from kubernetes.client.exceptions import ApiException
@@ -44,6 +51,11 @@ class ClusterApi:
         except ApiException as error:
             if error.status == 404:
                 return None
+            if "failed calling webhook" in str(error.body):
+                raise Unavailable(
+                    f"The cluster refuses {method} {path}, because a webhook does not answer. "
+                    "Check that KServe's controller runs."
+                ) from None
             raise self._refusal(error.status or 0, f"{method} {path}") from None
         return answer
 

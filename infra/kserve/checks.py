@@ -31,6 +31,13 @@ def check_cluster(settings: Settings, api: ClusterApi, environment: str) -> list
     return checks
 
 
+def require_knative(api: ClusterApi) -> None:
+    if api.request("GET", "/apis/serving.knative.dev/v1") is None:
+        raise SeatrialError(
+            "cluster.mode is Knative, and Knative Serving is not installed. Install it, or set the mode to Standard."
+        )
+
+
 class _ClusterChecks:
     def __init__(self, settings: Settings, api: ClusterApi) -> None:
         self._settings, self._api = settings, api

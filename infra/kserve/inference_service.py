@@ -39,6 +39,8 @@ def manifest(spec: ServiceSpec) -> dict[str, Any]:
         "timeout": min(600, math.ceil(spec.reply_seconds)),  # Knative allows no more
         "serviceAccountName": SERVICE_ACCOUNT,
         "automountServiceAccountToken": False,
+        # Or each pod would learn the name of every other service, and one named `vllm` would set VLLM_PORT.
+        "enableServiceLinks": False,
         "containers": [_container(spec, cluster.image)],
         "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}, {"name": "scratch", "emptyDir": {}}],
     }
@@ -48,6 +50,9 @@ def manifest(spec: ServiceSpec) -> dict[str, Any]:
         annotations["autoscaling.knative.dev/initial-scale"] = "1"
         predictor |= {"scaleMetric": "concurrency", "scaleTarget": spec.predictor.concurrency}
     else:
+        # KServe's own autoscaler goes by CPU use, which says nothing of a GPU server's load.
+        annotations["serving.kserve.io/autoscalerClass"] = "none"
+        predictor["maxReplicas"] = cluster.min_replicas
         # Knative sets this itself, from the timeout. A rolling update would need a second set of GPUs.
         predictor["terminationGracePeriodSeconds"] = math.ceil(spec.reply_seconds) + 10
         predictor["deploymentStrategy"] = {"type": "Recreate"}

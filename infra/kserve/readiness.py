@@ -11,17 +11,20 @@ from infra.kserve.inference_service import CONTAINER, GPU
 from infra.redaction import last_lines, redact
 from infra.spec import ServiceSpec
 from infra.target import ServiceState
-from seatrial.errors import SeatrialError
+from seatrial.errors import SeatrialError, Unavailable
+from seatrial.serving.spec import PLATFORM_FAULT
 
 Object = dict[str, Any]
 
-# One crash may be a transient fault of the store.
+# One crash may be a transient fault of the node.
 CRASHES_ALLOWED = 1
 _NO_SUCH_IMAGE = re.compile(r"not found|manifest unknown|denied|unauthorized|forbidden|does not exist", re.IGNORECASE)
+_LOADING = "the model to load"
 _SMALLER = "Choose a smaller model or scheme, or lower max_input_tokens or best_of."
 
 
 def judge(spec: ServiceSpec, service: Object | None, pods: list[Object], deployments: list[Object]) -> ServiceState:
+    """A Deployment's own progress deadline is ignored: KServe fixes it at 600 s, and a large model takes longer."""
     if service is None or "deletionTimestamp" in service["metadata"]:
         raise SeatrialError(f"{spec.name} was deleted from the cluster by someone else. Redeploy or resubmit it.")
     status = service.get("status", {})
@@ -29,21 +32,62 @@ def judge(spec: ServiceSpec, service: Object | None, pods: list[Object], deploym
     cause = last_lines(model.get("lastFailureInfo", {}).get("message", ""))
     if model.get("transitionStatus") == "InvalidSpec":
         raise SeatrialError(f"KServe refused {spec.name}: {cause}. Check the `cluster` settings.")
-    waits = [_pod_waits_for(spec, pod) for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+    # An evicted pod stays listed beside its replacement, and says nothing of it.
+    ended = [pod for pod in pods if has_ended(pod)]
+    live = [pod for pod in pods if not has_ended(pod) and "deletionTimestamp" not in pod["metadata"]]
+    waits = [wait for pod in live if (wait := _pod_waits_for(spec, pod))]
     if _is_ready(status):
         return _route(spec, status["url"])
+    # This comes before the pods' own waits, since a service with one replica of two never becomes ready.
+    if refusal := next(filter(None, map(pod_refusal, deployments)), None):
+        return ServiceState(waiting_for=_admission(refusal, len(live)))
     if waits:
-        return ServiceState(waiting_for=next(filter(None, waits), "KServe to route to it"))
-    for deployment in deployments:
-        if refusal := _condition(deployment.get("status", {}), "ReplicaFailure").get("message"):
-            if "exceeded quota" in refusal:
-                return ServiceState(waiting_for="room in the namespace's quota (cluster.gpu_quota)")
-            # The pod's name differs with each try, and would make each a new line.
-            refusal = redact(refusal.rpartition("forbidden: ")[2])
-            return ServiceState(waiting_for=f"the cluster to admit its pod ({refusal})")
+        # One eviction is bad luck. More are most likely why the wait does not end.
+        history = f", after earlier pods ended ({_why_ended(ended[-1])})" if len(ended) > 1 else ""
+        return ServiceState(waiting_for=waits[0] + history, loading=set(waits) == {_LOADING})
+    if live:
+        return ServiceState(waiting_for=_route_waits_for(status))
+    if ended:
+        return ServiceState(waiting_for=f"a new pod, since the last one ended ({_why_ended(ended[-1])})")
     if model.get("transitionStatus") == "BlockedByFailedLoad":  # last, as under Knative a refused pod reads so too
         raise SeatrialError(f"{spec.name} failed to load. Its last lines: {cause or 'none'}")
+    if not status.get("conditions"):
+        return ServiceState(waiting_for="KServe's controller to take it up")
     return ServiceState(waiting_for="KServe to make its pod")
+
+
+def has_ended(pod: Object) -> bool:
+    return pod.get("status", {}).get("phase") in ("Failed", "Succeeded")
+
+
+def pod_refusal(deployment: Object) -> str | None:
+    """What the API server said when it refused to make one of the Deployment's pods."""
+    return _condition(deployment.get("status", {}), "ReplicaFailure").get("message") or None
+
+
+def _admission(refusal: str, admitted: int) -> str:
+    if "exceeded quota" in refusal:
+        part = f", which admits only {admitted} of its replicas" if admitted else ""
+        return f"room in the namespace's quota (cluster.gpu_quota){part}"
+    # The pod's name differs with each try, and would make each a new line.
+    return f"the cluster to admit its pod ({redact(refusal.rpartition('forbidden: ')[2])})"
+
+
+def _route_waits_for(status: Object) -> str:
+    ingress = _condition(status, "IngressReady")
+    reason, said = ingress.get("reason", ""), ingress.get("message", "")
+    pod_is_available = _condition(status, "PredictorReady").get("status") == "True"
+    if not (pod_is_available and ingress.get("status") == "False" and said):
+        return "KServe to route to it"
+    if reason == "ParentStatusNotAvailable":
+        return "the gateway that KServe's kserveIngressGateway names to take up its route"
+    return f"the gateway to accept its route ({reason}: {redact(said).rstrip('.')})"
+
+
+def _why_ended(pod: Object) -> str:
+    status = pod["status"]
+    first_sentence = status.get("message", "").partition(". ")[0].rstrip(".")
+    return redact(": ".join(filter(None, (status.get("reason"), first_sentence)))) or "no reason given"
 
 
 def _is_ready(status: Object) -> bool:
@@ -59,9 +103,9 @@ def _is_ready(status: Object) -> bool:
 def _route(spec: ServiceSpec, url: str) -> ServiceState:
     waiting_for = "a request to reach it through the gateway (cluster.gateway_url, gateway_ca, ingress_namespaces)"
     if spec.cluster and spec.cluster.gateway_url:
-        return ServiceState(
-            waiting_for=waiting_for, url=spec.cluster.gateway_url.rstrip("/"), host=urlsplit(url).netloc
-        )
+        offered = urlsplit(url)  # It has a path where KServe routes by `pathTemplate`.
+        through_gateway = spec.cluster.gateway_url.rstrip("/") + offered.path.rstrip("/")
+        return ServiceState(waiting_for=waiting_for, url=through_gateway, host=offered.netloc)
     if not url.startswith("https://"):
         raise SeatrialError(
             f"KServe offers {spec.name} over plain HTTP only, which would expose its token. "
@@ -79,8 +123,6 @@ def _pod_waits_for(spec: ServiceSpec, pod: Object) -> str | None:
             return f"a free GPU ({spec.gpu.count} x {spec.gpu.name})"
         reasons = re.findall(r"Insufficient [\w-]+|untolerated taint|node affinity/selector|no nodes available", said)
         return f"a node that can take it ({', '.join(sorted(set(reasons))) or 'none fits'})"
-    if status.get("phase") == "Failed":
-        return f"a new pod, since the last one ended ({status.get('reason', 'no reason given')})"
     container = next((found for found in status.get("containerStatuses", ()) if found["name"] == CONTAINER), None)
     if container is None:
         return "its pod to start"
@@ -94,7 +136,7 @@ def _container_waits_for(name: str, container: Object) -> str:
     if reason in ("InvalidImageName", "ErrImageNeverPull") or (pulling and _NO_SUCH_IMAGE.search(said)):
         raise SeatrialError(
             f"The predictor's image cannot be pulled ({reason}): it does not exist, or the nodes may not read it. "
-            "Correct cluster.image."
+            "Correct cluster.image, or give a private registry's login in cluster.image_pull_secrets."
         )
     if pulling:
         return "the image, whose pull failed and is being tried again"
@@ -102,11 +144,15 @@ def _container_waits_for(name: str, container: Object) -> str:
         raise SeatrialError(f"The container of {name} cannot be made: {redact(said)}. Redeploy or resubmit it.")
     ended = state.get("terminated") or container.get("lastState", {}).get("terminated")
     if not ended:
-        return "the model to load" if "running" in state else "the image to be pulled"
+        return _LOADING if "running" in state else "the image to be pulled"
     lines = last_lines(ended.get("message", ""))
     words = f" Its last lines: {lines}" if lines else ""
     if ended.get("reason") == "OOMKilled" or "out of memory" in lines.lower():
         raise SeatrialError(f"{name} ran out of memory while it loaded. {_SMALLER}{words}")
+    if PLATFORM_FAULT in ended.get("message", ""):  # The store was away, which is no fault of the model.
+        if "running" in state:
+            return _LOADING
+        raise Unavailable(f"{name} could not fetch its files.{words}")
     crashes = container.get("restartCount", 0) + ("running" not in state)
     if crashes > CRASHES_ALLOWED:
         raise SeatrialError(f"{name} is in a crash loop, last with exit status {ended.get('exitCode')}.{words}")

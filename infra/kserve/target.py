@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Set
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from infra.checks import Check
 from infra.engine.pulumi_cli import may_download
 from infra.kserve import inference_service, readiness
 from infra.kserve.api import KUBECONFIG_VARIABLE, ClusterApi
-from infra.kserve.checks import check_cluster
+from infra.kserve.checks import check_cluster, require_knative
 from infra.kserve.inference_service import (
     API_VERSION,
     ENVIRONMENT_LABEL,
@@ -22,13 +23,15 @@ from infra.kserve.inference_service import (
 from infra.spec import ServiceSpec
 from infra.target import ServiceState
 from seatrial.config.environment import Environment
-from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
+from seatrial.errors import Conflict, Forbidden, InvalidInput, SeatrialError, Unavailable
 from seatrial.serving.spec import Endpoint
 from seatrial.work.children import Supervisor
 
 STOP_ANNOTATION = "serving.kserve.io/stop"
 """Pulumi must never declare it. `up` then leaves it alone, where a declared "false" would be a conflict."""
 
+_RETRY_ANNOTATION = "seatrial.dev/retried-pods"
+_RETRY_PODS_SECONDS = 5
 _TYPES = {"inferenceservices": f"kubernetes:{API_VERSION}:InferenceService", "secrets": "kubernetes:core/v1:Secret"}
 
 
@@ -139,7 +142,21 @@ class KserveTarget:
     def observe(self, spec: ServiceSpec) -> ServiceState:
         selector = f"{POD_LABEL}={spec.name}"
         service, pods = self._get("inferenceservices", spec.name), self._api.items("pods", selector)
-        return readiness.judge(spec, service, pods, [] if pods else self._api.items("deployments", selector))
+        deployments = self._api.items("deployments", selector)
+        state = readiness.judge(spec, service, pods, deployments)
+        if self._settings.cluster.mode == "Knative" and not deployments:
+            require_knative(self._api)  # KServe never says in the status that it is missing.
+        for deployment in filter(readiness.pod_refusal, deployments):
+            self._retry_pods(deployment)
+        return state
+
+    def _retry_pods(self, deployment: dict[str, Any]) -> None:
+        """Kubernetes waits up to 16 minutes before it tries a refused pod again, unless its Deployment changes."""
+        metadata = deployment["metadata"]
+        period = str(int(time.time() // _RETRY_PODS_SECONDS))
+        if metadata.get("annotations", {}).get(_RETRY_ANNOTATION) != period:
+            with suppress(Forbidden):  # An older foundation does not grant this, and the wait is then only longer.
+                self._api.annotate("deployments", metadata["name"], _RETRY_ANNOTATION, period)
 
     def _delete(self, resource: str, name: str, supervisor: Supervisor) -> None:
         # In the foreground, so that the GPU is free once the service is gone.
@@ -159,14 +176,12 @@ class KserveTarget:
         """False if there is no such service of ours."""
         if not self.exists(service):
             return False
-        path, patch = self._api.path("inferenceservices", service), {"annotations": {STOP_ANNOTATION: value}}
-        found = self._api.request("PATCH", path, {"metadata": patch}, content_type="application/merge-patch+json")
-        return found is not None
+        return self._api.annotate("inferenceservices", service, STOP_ANNOTATION, value)
 
     def _live_pods(self, service: str) -> list[dict[str, Any]]:
         """An evicted pod stays listed, but holds nothing."""
         pods = self._api.items("pods", f"{POD_LABEL}={service}")
-        return [pod for pod in pods if pod.get("status", {}).get("phase") not in ("Failed", "Succeeded")]
+        return [pod for pod in pods if not readiness.has_ended(pod)]
 
     def _get(self, resource: str, name: str) -> dict[str, Any] | None:
         return self._api.request("GET", self._api.path(resource, name))

@@ -27,3 +27,9 @@ def conflicts(settings: Settings) -> Iterator[str]:
         yield "cluster.image is set and target is local, so the cluster is never used. Set `target: kserve`."
     if settings.target == "kserve" and settings.gpus and cluster.gpu_quota == 0:
         yield "gpus offers GPUs and cluster.gpu_quota is 0, so no predictor can ever start. Raise the quota."
+    if settings.target == "kserve" and cluster.mode == "Standard" and cluster.max_replicas > cluster.min_replicas:
+        yield (
+            "cluster.max_replicas is above cluster.min_replicas, and cluster.mode is Standard, which can scale only on "
+            "CPU use. That says nothing of a GPU's load, so min_replicas run always. Make the two equal, or use "
+            "Knative, which scales on requests."
+        )

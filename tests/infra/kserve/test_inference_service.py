@@ -78,3 +78,15 @@ def test_a_template_cannot_make_kubernetes_expand_the_token_into_it(environment)
     value = manifest["spec"]["predictor"]["containers"][0]["env"][0]["value"]
     assert "$" not in value
     assert PredictorSpec.model_validate_json(value).formatter == formatter
+
+
+def test_a_standard_service_is_never_scaled_on_its_cpu_use(environment):
+    spec = spec_for(environment)
+    manifest = inference_service.manifest(spec.replace(cluster=Cluster(image="i", min_replicas=2, max_replicas=4)))
+    assert manifest["metadata"]["annotations"]["serving.kserve.io/autoscalerClass"] == "none"
+    assert kserve.autoscaler_for(manifest) is None
+    assert manifest["spec"]["predictor"]["minReplicas"] == 2
+
+
+def test_a_pod_is_told_of_no_other_service(environment):
+    assert inference_service.manifest(spec_for(environment))["spec"]["predictor"]["enableServiceLinks"] is False

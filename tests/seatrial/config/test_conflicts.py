@@ -17,6 +17,7 @@ L4 = {"name": "L4", "memory_gib": 22, "compute_capability": 8.9, "price_per_hour
         ({"scoring": {"judge_model": "big"}}, ("scoring.judge_model", "scoring.judge_url")),
         ({"cluster": {"image": "i"}}, ("cluster.image", "target")),
         ({"target": "kserve", "gpus": [L4], "cluster": {"image": "i", "gpu_quota": 0}}, ("gpus", "cluster.gpu_quota")),
+        ({"target": "kserve", "cluster": {"image": "i", "max_replicas": 4}}, ("max_replicas", "Standard", "CPU use")),
     ],
 )
 def test_a_conflict_names_both_keys(settings, keys):
