@@ -1,5 +1,6 @@
 """One environment, opened: what every operation is given."""
 
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -24,7 +25,9 @@ class Platform:
 
     def __init__(self, environment: Environment) -> None:
         self.environment, self.settings = environment, environment.settings
-        self.registry = Registry(environment.database_url, self.settings.webhook_urls)
+        self.registry = Registry(environment.database_url, self.settings.webhook_urls, self.settings.limits.workers)
+        self.on_close = ExitStack()
+        """For what must end while the registry is still open."""
         self._services: dict[tuple[Placement | None, str | None], Services] = {}
 
     @cached_property
@@ -67,6 +70,7 @@ class Platform:
         return self.services_of(entry).endpoint(entry.service, entry.deployment.url, entry.deployment.host)
 
     def close(self) -> None:
+        self.on_close.close()
         self.registry.close()
 
     def __enter__(self) -> Self:

@@ -98,6 +98,10 @@ class Serving(Input):
     ready_seconds: PositiveFloat = 600
     ready_seconds_per_gib: NonNegativeFloat = 15
     reply_seconds: PositiveFloat = 120
+    idle_seconds: PositiveFloat | None = None
+    max_awake: PositiveInt | None = None
+    wake_seconds: NonNegativeFloat = 120
+    aliases_stay_awake: bool = True
 
 
 class Stress(Input):
@@ -110,6 +114,7 @@ class Limits(Input):
     max_parameters: PositiveInt = 150_000_000_000
     max_reward_parameters: PositiveInt = 3_000_000_000
     active_per_developer: PositiveInt = 4
+    workers: PositiveInt | None = None
     requests_per_minute: PositiveInt = 600
     submits_per_minute: PositiveInt = 30
     votes_per_minute: PositiveInt = 60
@@ -126,6 +131,7 @@ class Limits(Input):
 class Recovery(Input):
     lease_seconds: PositiveFloat = 60
     max_attempts: PositiveInt = 3
+    max_restarts: NonNegativeInt = 5
     retry_seconds: NonNegativeFloat = 1800
     sweep_seconds: PositiveInt = 60
 
@@ -149,6 +155,7 @@ class Arena(Input):
     private_leaderboard: bool = False
     anchor: str | None = None
     min_battles: PositiveInt = 20
+    redraw_seconds: PositiveFloat = 10
     keep_top: NonNegativeInt = 5
     keep_standing: NonNegativeInt = 2
     battle_budget: PositiveInt = 10_000

@@ -12,19 +12,23 @@ from seatrial.registry.keys import Keys
 from seatrial.registry.leases import Leases
 from seatrial.registry.listing import Listing
 from seatrial.registry.logs import Logs
+from seatrial.registry.places import Places
 from seatrial.registry.ratings import Ratings
 from seatrial.registry.stress_runs import StressRuns
 from seatrial.registry.submissions import Submissions
 from seatrial.registry.usage import Usage
+from seatrial.registry.work_queue import WorkQueue
 
 
 class Registry:
-    def __init__(self, url: str, webhook_urls: tuple[str, ...] = ()) -> None:
+    def __init__(self, url: str, webhook_urls: tuple[str, ...] = (), workers: int | None = None) -> None:
         self.database = database = Database(url)
         self.logs = Logs(database)
         self.events = Events(database, webhook_urls)
         self.submissions = Submissions(database, self.logs, self.events)
-        self.listing = Listing(database)
+        self.places = Places(database, self.submissions)
+        self.queue = WorkQueue(database, workers)
+        self.listing = Listing(database, self.queue)
         self.leases = Leases(database, self.submissions)
         self.aliases = Aliases(database, self.submissions, self.logs, self.events)
         self.keys = Keys(database)

@@ -7,10 +7,24 @@ from seatrial.config.placement import Driver, Placement
 from seatrial.store import Location
 from seatrial.submission.fields import Submission
 from seatrial.submission.inspection import Inspection
+from seatrial.submission.lifecycle import Phase
 from seatrial.submission.records import Score, Stage, StressReport
 
 
-class Changes(TypedDict, total=False):
+class PlaceChanges(TypedDict, total=False):
+    phase: Phase | None
+    phase_since: float
+    used_at: float
+    wanted_at: float | None
+    kept_asleep: bool
+    asleep_seconds: float
+    wake_seconds: float
+    fault: str | None
+    failures: int
+    retry_at: float
+
+
+class Changes(PlaceChanges, total=False):
     """The columns that work on a submission may set. The status and the lease have methods of their own."""
 
     inspection: Inspection
@@ -33,6 +47,7 @@ class Changes(TypedDict, total=False):
     error: str | None
     setback: str | None
     interrupted: bool
+    admitted: bool
 
     stages: Sequence[Stage]
     stress: StressReport

@@ -20,7 +20,7 @@ from sqlalchemy import exc
 from seatrial.errors import InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import with_retries
 
-HEAD = "0004"
+HEAD = "0005"
 
 
 class Database:

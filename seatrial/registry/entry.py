@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Self, assert_never
 
 from pydantic import Field
 
@@ -11,8 +11,8 @@ from seatrial.config.placement import Driver, Placement
 from seatrial.store import Location
 from seatrial.submission.fields import Profile, Submission
 from seatrial.submission.inspection import Inspection
-from seatrial.submission.lifecycle import Status
-from seatrial.submission.records import Score, Stage, StressReport
+from seatrial.submission.lifecycle import Phase, Status
+from seatrial.submission.records import Score, ServiceStateName, Stage, StressReport
 from seatrial.values import Value
 
 
@@ -64,6 +64,31 @@ class Work(Value):
     """Why the last attempt at outstanding work failed. The next attempt, or a new request, clears it."""
     interrupted: bool
     """Work was cut short, so a Pulumi lock or a pending operation may remain."""
+    admitted: bool
+    """Whether this work has been given one of the `limits.workers` slots."""
+
+
+class Place(Value):
+    """Whether the service is awake and well. docs/capacity.md follows it through its phases."""
+
+    phase: Phase | None
+    """None where there is no service."""
+    phase_since: float
+    used_at: float
+    """A claim that is still held may know of a later use."""
+    wanted_at: float | None
+    """When it began to wait for a place."""
+    kept_asleep: bool
+    """An admin put it to sleep although an alias serves it."""
+    asleep_seconds: float
+    """The time spent asleep before the present phase began."""
+    wake_seconds: float
+    """How long its last wake took."""
+    fault: str | None
+    """Why the service is down. This is cleared when it answers again."""
+    failures: int
+    """How often in a row it has gone down."""
+    retry_at: float
 
 
 class Results(Value):
@@ -96,13 +121,14 @@ class Entry(Value):
     model: SubmittedModel | None
     """None for a blend, which has members instead."""
     deployment: Deployment
+    place: Place
     work: Work
     results: Results
     lease: LeaseState
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
-        parts = dict.fromkeys(("deployment", "work", "results", "lease"), row)
+        parts = dict.fromkeys(("deployment", "place", "work", "results", "lease"), row)
         return cls.model_validate({**row, **parts, "model": row if row["submission"] else None})
 
     @property
@@ -135,6 +161,39 @@ class Entry(Value):
     def hours_deployed(self) -> float:
         running = time.time() - self.changed_at if self.status is Status.DEPLOYED else 0
         return (self.deployment.deployed_seconds + running) / 3600
+
+    @property
+    def seconds_asleep(self) -> float:
+        running = time.time() - self.place.phase_since if self.place.phase is Phase.ASLEEP else 0
+        return self.place.asleep_seconds + running
+
+    @property
+    def hours_awake(self) -> float:
+        return max(0, self.hours_deployed - self.seconds_asleep / 3600)
+
+    @property
+    def service_state(self) -> ServiceStateName | None:
+        place = self.place
+        if self.status is not Status.DEPLOYED or place.phase is None:
+            return None
+        return service_state(place.phase, down=place.fault is not None, wanted=place.wanted_at is not None)
+
+
+def service_state(phase: Phase, *, down: bool, wanted: bool) -> ServiceStateName:
+    """A phase in the words that users see."""
+    if down:
+        return "down"
+    match phase:
+        case Phase.AWAKE:
+            return "awake"
+        case Phase.RESERVED | Phase.STARTING | Phase.PAUSED:
+            return "waking"
+        case Phase.DRAINING | Phase.STOPPING:
+            return "falling asleep"
+        case Phase.ASLEEP:
+            return "waiting for a place" if wanted else "asleep"
+        case other:
+            assert_never(other)
 
 
 def timestamp(seconds: float) -> str:

@@ -19,8 +19,11 @@ class Lease(Value):
 
 
 def is_held(entry: Entry) -> bool:
-    holder = entry.lease.holder
-    return holder is not None and entry.lease.expires > time.time() and not processes.is_dead(holder)
+    return is_live(entry.lease.holder, entry.lease.expires)
+
+
+def is_live(holder: str | None, expires: float) -> bool:
+    return holder is not None and expires > time.time() and not processes.is_dead(holder)
 
 
 class Leases:

@@ -1,6 +1,7 @@
 """Submissions as users see them, with their results: one query, however many there are."""
 
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,9 +14,10 @@ from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.logs import storable
 from seatrial.registry.submissions import no_such, read_entry
 from seatrial.registry.tables import ratings, submissions, tallies
+from seatrial.registry.work_queue import WorkQueue
 from seatrial.submission import names
 from seatrial.submission.inspection import ModelFacts
-from seatrial.submission.lifecycle import Status
+from seatrial.submission.lifecycle import Phase, Status
 from seatrial.submission.records import SubmissionRecord
 from seatrial.submission.selection import Order, Selection
 from seatrial.values import Value
@@ -42,24 +44,26 @@ class Total(Value):
     submissions: int = 0
     gpus: int = 0
     price_per_hour: float = 0
-    """Of running them all."""
+    """Like `gpus`, of those that are not asleep."""
     cost: float = 0
+    asleep: int = 0
+    saved: float = 0
 
 
 class Listing:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, queue: WorkQueue) -> None:
+        self._db, self._queue = database, queue
 
     def record(self, submission_id: str) -> SubmissionRecord:
         if row := self._db.row(_select().where(submissions.c.id == storable(submission_id))):
-            return _record(row)
+            return self._records([row])[0]
         raise no_such(submission_id)
 
     def records(self, selection: Selection) -> list[SubmissionRecord]:
         key = _sort_key(selection.order)
         order = (key.desc() if selection.descending else key.asc()).nulls_last()
         query = _select().where(*_conditions(selection)).order_by(order, submissions.c.created_at.desc())
-        return [_record(row) for row in self._db.rows(query.offset(selection.offset).limit(selection.limit))]
+        return self._records(self._db.rows(query.offset(selection.offset).limit(selection.limit)))
 
     def count(self, selection: Selection) -> int:
         return int(self._db.row(sa.select(sa.func.count(submissions.c.id)).where(*_conditions(selection)))[0])
@@ -70,12 +74,21 @@ class Listing:
 
     def totals(self) -> dict[Status, Total]:
         gpus = submissions.c.inspection["gpu", "count"].as_integer()
-        sums = (sa.func.coalesce(sa.func.sum(column), 0) for column in (gpus, _PRICE, _sort_key("cost")))
+        asleep = sa.case((submissions.c.phase == Phase.ASLEEP, 1), else_=0)
+        summed = ((1 - asleep) * gpus, (1 - asleep) * _PRICE, _sort_key("cost"), asleep, _hours_asleep() * _PRICE)
+        sums = (sa.func.coalesce(sa.func.sum(column), 0) for column in summed)
         query = sa.select(submissions.c.status, sa.func.count(), *sums).group_by(submissions.c.status)
         return dict.fromkeys(Status, Total()) | {
-            Status(status): Total(submissions=count, gpus=gpus, price_per_hour=price, cost=cost)
-            for status, count, gpus, price, cost in self._db.rows(query)
+            Status(status): Total(
+                submissions=count, gpus=gpus, price_per_hour=price, cost=cost, asleep=asleep, saved=saved
+            )
+            for status, count, gpus, price, cost, asleep, saved in self._db.rows(query)
         }
+
+    def _records(self, rows: Sequence[Any]) -> list[SubmissionRecord]:
+        may_wait = any(row.status == Status.PENDING or row.scoring for row in rows)
+        positions = self._queue.positions() if may_wait else {}
+        return [_record(row, positions.get(row.id)) for row in rows]
 
 
 def _select() -> sa.Select[Any]:
@@ -113,14 +126,20 @@ def _sort_key(order: Order) -> Any:
         "safety": columns.scores["SafetyScore", "values", "safety_score"].as_float(),
         "size": columns.inspection["model", "parameters"].as_float(),
         "latency": columns.stress["mean"].as_float(),
-        "cost": (columns.deployed_seconds + running) / 3600.0 * _PRICE,
+        "cost": ((columns.deployed_seconds + running) / 3600.0 - _hours_asleep()) * _PRICE,
         "status": columns.status,
         "name": sa.func.lower(columns.display_name),
         "created": columns.created_at,
     }[order]
 
 
-def _record(row: Any) -> SubmissionRecord:
+def _hours_asleep() -> Any:
+    columns = submissions.c
+    running = sa.case((columns.phase == Phase.ASLEEP, time.time() - columns.phase_since), else_=0)
+    return (columns.asleep_seconds + running) / 3600.0
+
+
+def _record(row: Any, queue_position: int | None) -> SubmissionRecord:
     entry = _entry(row._asdict())
     measured = {name: value for score in entry.results.scores.values() for name, value in score.values.items()}
     evaluation = entry.results.scores.get("EvalScore")
@@ -141,6 +160,10 @@ def _record(row: Any) -> SubmissionRecord:
         members=entry.members,
         setback=entry.work.setback,
         settled=entry.work.settled,
+        queue_position=queue_position,
+        asleep=entry.place.phase is Phase.ASLEEP and entry.place.fault is None,
+        service_state=entry.service_state,
+        fault=entry.place.fault if entry.status is Status.DEPLOYED else None,
         driver=entry.deployment.driver,
         url=entry.deployment.url,
         stages=entry.results.stages,
@@ -186,8 +209,11 @@ def _model_fields(entry: Entry) -> dict[str, Any]:
         "model_size": model and names.model_size(model.parameters),
         "model_group": model and names.model_group(model.source.name),
         "gpu": gpu,
-        "gpu_hours": entry.hours_deployed * gpu.count if gpu else 0,
-        "cost": entry.hours_deployed * gpu.price_per_hour if gpu else 0,
+        "gpu_hours": entry.hours_awake * gpu.count if gpu else 0,
+        "cost": entry.hours_awake * gpu.price_per_hour if gpu else 0,
+        "hours_awake": entry.hours_awake if entry.model else 0,
+        "hours_asleep": entry.seconds_asleep / 3600,
+        "saved": entry.seconds_asleep / 3600 * gpu.price_per_hour if gpu else 0,
     }
 
 

@@ -20,7 +20,7 @@ from seatrial.registry.logs import Logs, storable
 from seatrial.registry.tables import history, reserved_names
 from seatrial.registry.tables import submissions as table
 from seatrial.submission import lifecycle, names
-from seatrial.submission.lifecycle import Status
+from seatrial.submission.lifecycle import Phase, Status
 from seatrial.submission.records import Change
 
 Role = Literal["model", "reward"]
@@ -138,7 +138,7 @@ class Submissions:
 
     def request_work(self, entry: Entry, **changes: Unpack[Changes]) -> None:
         """Call with the row locked. Whoever works on the submission drops that work and looks again."""
-        afresh = Changes(settled=False, attempts=0, waited_seconds=0, setback=None)
+        afresh = Changes(settled=False, attempts=0, waited_seconds=0, setback=None, admitted=False)
         values = {**to_jsonable_python(afresh | changes), "generation": entry.work.generation + 1}
         self._db.run(table.update().where(table.c.id == entry.id).values(values))
 
@@ -186,6 +186,18 @@ def _effects_of_becoming(entry: Entry, status: Status) -> Changes:
         effects |= Changes(url=None, host=None, scores={name: score for name, score in last_scores.items() if score})
     if status is not Status.PENDING:
         effects["hub_token"] = None
+    return effects | _effects_on_its_place(entry, status)
+
+
+def _effects_on_its_place(entry: Entry, status: Status) -> Changes:
+    """A service that may still run keeps its place, until the worker that removes it gives the place back."""
+    now = time.time()
+    effects = Changes(wanted_at=None, retry_at=0, asleep_seconds=entry.seconds_asleep, phase_since=now)
+    if status is Status.DEPLOYED and not entry.is_blend:
+        effects |= Changes(phase=Phase.AWAKE, used_at=now, fault=None, failures=0, kept_asleep=False)
+        effects["admitted"] = entry.work.admitted  # Its scorers go on in the slot of the deploy.
+    elif entry.place.phase is Phase.ASLEEP:
+        effects["phase"] = None
     return effects
 
 

@@ -68,9 +68,32 @@ submissions = sa.Table(
     _need("lease_expires", sa.Double),
     _need("lease_calls", _JSON),
     _need("interrupted", sa.Boolean),
+    _need("admitted", sa.Boolean, server_default=sa.false()),
+    _need("admitted_at", sa.Double, server_default="0"),
+    sa.Column("phase", sa.Text, index=True),
+    _need("phase_since", sa.Double, server_default="0"),
+    _need("used_at", sa.Double, server_default="0"),
+    sa.Column("wanted_at", sa.Double, index=True),
+    _need("kept_asleep", sa.Boolean, server_default=sa.false()),
+    _need("asleep_seconds", sa.Double, server_default="0"),
+    _need("wake_seconds", sa.Double, server_default="0"),
+    sa.Column("fault", sa.Text),
+    *_counters("failures"),
+    _need("retry_at", sa.Double, server_default="0"),
     sa.Index("ix_submissions_slug", "slug", "version"),
     sa.Index("ix_submissions_developer", "developer", "status"),
     sa.Index("ix_submissions_idempotency", "developer", "idempotency_key", unique=True),
+)
+
+claims = sa.Table(
+    "claims",
+    metadata,
+    _key("submission_id"),
+    _key("holder"),
+    _need("process"),
+    _need("expires", sa.Double),
+    _need("busy", sa.Boolean),
+    _need("used_at", sa.Double),
 )
 
 reserved_names = sa.Table("reserved_names", metadata, _key("service"), _need("at", sa.Double))

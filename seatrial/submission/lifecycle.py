@@ -22,9 +22,29 @@ NEXT: dict[Status, frozenset[Status]] = {
 }
 
 ACTIVE = frozenset({Status.PENDING, Status.DEPLOYED})
-"""These hold a GPU, or are about to."""
+"""These have a service, awake or asleep, or are about to."""
 
 HOLDS_FILES = frozenset({Status.PENDING, Status.DEPLOYED, Status.INACTIVE})
 
 GONE = frozenset({Status.FAILED, Status.TORNDOWN})
 """Nothing of these may remain."""
+
+
+class Phase(StrEnum):
+    """Where a service is between sleep and wake, in the order that it goes round. The status stays as it is."""
+
+    ASLEEP = "asleep"
+    RESERVED = "reserved"
+    """It has been given a place. A deploy stays in this phase until it has passed its stress check."""
+    STARTING = "starting"
+    AWAKE = "awake"
+    DRAINING = "draining"
+    """New requests wait, and those in flight finish."""
+    STOPPING = "stopping"
+    """It has been told to stop, and its process or pod is not gone yet."""
+    PAUSED = "paused"
+    """As draining, but a worker is about to replace the service, which keeps its place."""
+
+    @property
+    def holds_a_place(self) -> bool:
+        return self is not Phase.ASLEEP

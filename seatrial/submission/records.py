@@ -8,6 +8,7 @@ from seatrial.submission.lifecycle import Status
 from seatrial.values import Value
 
 ScoreStatus = Literal["pending", "running", "done", "failed"]
+ServiceStateName = Literal["awake", "falling asleep", "asleep", "waiting for a place", "waking", "down"]
 
 
 class Gpu(Value):
@@ -137,6 +138,13 @@ class SubmissionRecord(Value):
     """False while a worker still has to make the world match the status."""
     setback: str | None = None
     """Why the last attempt at that failed. The sweep tries again."""
+    queue_position: int | None = None
+    """Set while it waits for a worker. 1 goes next."""
+    asleep: bool = False
+    """True while it is deployed and holds no GPU or process. A request wakes it."""
+    service_state: ServiceStateName | None = None
+    fault: str | None = None
+    """Why the service is down."""
     timestamp: str
     us_pacific_date: str
 
@@ -171,6 +179,11 @@ class SubmissionRecord(Value):
     gpu: Gpu | None
     gpu_hours: float
     cost: float
+    """Like `gpu_hours`, this counts only the time awake."""
+    hours_awake: float = 0
+    hours_asleep: float = 0
+    saved: float = 0
+    """What the hours asleep would have cost."""
 
     driver: str | None
     url: str | None

@@ -1,0 +1,145 @@
+"""Who holds a place in the pool, who wants one, and which processes are using each service.
+
+A process claims a service before it sends a request. A service is stopped only under its row's lock, and only when it
+has no live claim. Together these two rules keep a request in flight from being cut.
+"""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple, Unpack
+
+import sqlalchemy as sa
+
+from seatrial.registry.changes import PlaceChanges
+from seatrial.registry.database import Database
+from seatrial.registry.entry import Entry, service_state
+from seatrial.registry.leases import is_live
+from seatrial.registry.submissions import Submissions
+from seatrial.registry.tables import claims
+from seatrial.registry.tables import submissions as table
+from seatrial.submission.lifecycle import Phase, Status
+from seatrial.submission.records import ServiceStateName
+
+
+class Tenant(NamedTuple):
+    """What the pool's policy knows of one submission."""
+
+    id: str
+    phase: Phase | None
+    since: float
+    used_at: float = 0
+    wanted_at: float | None = None
+    """When it began to wait for a place. None if nobody wants it."""
+    retry_at: float = 0
+    busy: bool = False
+    """A request is in flight, or waits for it."""
+    pinned: bool = False
+    """An alias serves it."""
+    scoring: bool = False
+    deployed: bool = True
+
+
+class Holder(NamedTuple):
+    """One gateway, command or worker that uses services."""
+
+    id: str
+    process: str
+
+
+class Places:
+    def __init__(self, database: Database, submissions: Submissions) -> None:
+        self._db, self._submissions = database, submissions
+
+    def tenants(self, pinned: Collection[str]) -> list[Tenant]:
+        """Every submission that holds a place or wants one."""
+        columns = table.c
+        holds_a_place = columns.phase.in_([phase for phase in Phase if phase.holds_a_place])
+        matters = sa.or_(holds_a_place, columns.wanted_at.is_not(None), columns.id.in_(pinned))
+        names = "id status phase phase_since used_at wanted_at retry_at kept_asleep scoring lease_holder lease_expires"
+        rows = self._db.rows(sa.select(*(columns[name] for name in names.split())).where(matters))
+        claimed = defaultdict(list)
+        for claim in self._db.rows(sa.select(claims)):
+            claimed[claim.submission_id].append(claim)
+        return [_tenant(row, claimed[row.id], row.id in pinned) for row in rows]
+
+    def phases(self, submission_ids: Collection[str]) -> dict[str, tuple[Status, Phase | None, float]]:
+        """The status, the phase and when that began: enough to tell whether a record must be read again."""
+        query = sa.select(table.c.id, table.c.status, table.c.phase, table.c.phase_since)
+        rows = self._db.rows(query.where(table.c.id.in_(submission_ids)))
+        return {row.id: (Status(row.status), _phase(row), row.phase_since) for row in rows}
+
+    def counts(self) -> Counter[ServiceStateName]:
+        """How many deployed models are in each state."""
+        key = (table.c.phase, table.c.fault.is_not(None), table.c.wanted_at.is_not(None))
+        query = sa.select(*key, sa.func.count()).where(table.c.status == Status.DEPLOYED, table.c.phase.is_not(None))
+        counts = Counter[ServiceStateName]()
+        for phase, down, wanted, count in self._db.rows(query.group_by(*key)):
+            counts[service_state(Phase(phase), down=down, wanted=wanted)] += count
+        return counts
+
+    def move(self, entry: Entry, to: Phase | None, **changes: Unpack[PlaceChanges]) -> None:
+        """Call with the row locked. Time asleep is added up here, for the bill."""
+        moved = PlaceChanges(phase=to, phase_since=time.time(), asleep_seconds=entry.seconds_asleep)
+        moved.update(changes)
+        self._submissions.update(entry.id, **moved)
+
+    def want(self, entry: Entry) -> None:
+        """Call with the row locked. Joins the line for a place, unless it is in line already or keeps its place."""
+        if entry.place.wanted_at is None and entry.place.phase in (None, Phase.DRAINING, Phase.STOPPING, Phase.ASLEEP):
+            self._submissions.update(entry.id, wanted_at=time.time())
+
+    def claim(self, entry: Entry, holder: Holder, seconds: float) -> None:
+        """Call with the row locked."""
+        now = time.time()
+        key = {"submission_id": entry.id, "holder": holder.id}
+        self._db.put(claims, **key, process=holder.process, expires=now + seconds, busy=True, used_at=now)
+
+    def renew(self, holder: Holder, seconds: float, busy: Collection[str], used: Collection[str]) -> set[str]:
+        """Reports on all of the holder's claims in one statement. Returns those that it still has."""
+        now, service = time.time(), claims.c.submission_id
+        used_at = sa.case((service.in_(used), now), else_=claims.c.used_at)
+        update = claims.update().where(claims.c.holder == holder.id, claims.c.expires > now)
+        update = update.values(expires=now + seconds, busy=service.in_(busy), used_at=used_at)
+        return {row.submission_id for row in self._db.rows(update.returning(service))}
+
+    def release(self, submission_id: str, holder_id: str, used_at: float) -> None:
+        with self._db.write():
+            self._db.run(
+                table.update().where(table.c.id == submission_id, table.c.used_at < used_at).values(used_at=used_at)
+            )
+            self._db.run(claims.delete().filter_by(submission_id=submission_id, holder=holder_id))
+
+    def is_claimed(self, submission_id: str) -> bool:
+        rows = self._db.rows(sa.select(claims).filter_by(submission_id=submission_id))
+        return any(is_live(claim.process, claim.expires) for claim in rows)
+
+    def forget_dead_claims(self) -> None:
+        """They protect nothing already. This only keeps the table small."""
+        for claim in self._db.rows(sa.select(claims).where(claims.c.expires < time.time() - 3600)):
+            self.release(claim.submission_id, claim.holder, claim.used_at)
+
+
+def _tenant(row: Any, claimed: list[Any], pinned: bool) -> Tenant:
+    deployed, has_worker = row.status == Status.DEPLOYED, is_live(row.lease_holder, row.lease_expires)
+    wanted_at = row.wanted_at
+    if not deployed and not has_worker:
+        wanted_at = None  # A place would stand empty until the sweep resumes this deploy.
+    if deployed and pinned and wanted_at is None and row.phase == Phase.ASLEEP and not row.kept_asleep:
+        wanted_at = row.phase_since
+    return Tenant(
+        id=row.id,
+        phase=_phase(row),
+        since=row.phase_since,
+        used_at=max([row.used_at, *(claim.used_at for claim in claimed)]),
+        wanted_at=wanted_at,
+        retry_at=row.retry_at,
+        busy=any(claim.busy and is_live(claim.process, claim.expires) for claim in claimed),
+        pinned=pinned and deployed,
+        scoring=row.scoring and has_worker,
+        deployed=deployed,
+    )
+
+
+def _phase(row: Any) -> Phase | None:
+    return Phase(row.phase) if row.phase else None
