@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.databases import new_database
 from tests.support.modal.server import modal_server
+from tests.support.models import reshard
 from tests.support.site import Site
 from tests.support.stores import new_bucket
 from tests.support.tools import ROOT, until
@@ -27,7 +28,10 @@ def cloud(tmp_path_factory, postgres, minio):
         site.variables.update(secret | modal.variables)
         storage = {"models_url": f"{bucket.url}/models", "rewards_url": f"{bucket.url}/rewards", "endpoint_url": minio}
         gpus = {"quantize_gpu": "A10", "scorer_gpu": None}
-        site.configure("cloud", worker="modal", storage=storage, modal=gpus, recovery={"lease_seconds": 6})
+        parts = {"max_parts": 2, "min_part_gib": 1e-9}
+        site.configure(
+            "cloud", worker="modal", storage=storage, modal=gpus, quantize=parts, recovery={"lease_seconds": 6}
+        )
         site.stored = lambda: [
             item["Key"]
             for item in boto3.client("s3", endpoint_url=minio).list_objects_v2(Bucket=bucket.bucket).get("Contents", [])
@@ -155,3 +159,25 @@ def test_a_takeover_cancels_the_calls_of_a_dead_pipeline(cloud, hub, tiny_model)
     until(swept)
     until(lambda: cloud.run("show", record["submission_id"], *CLOUD)["status"] == "torndown")
     assert not [key for key in cloud.stored() if "stalled" in key]
+
+
+def test_a_lost_part_is_called_again_alone_and_a_teardown_cancels_every_part(cloud, hub, own_model):
+    hub.add("org/sharded", reshard(own_model, 4))
+    hub.fail("hang", times=99)
+    before = set(cloud.modal.calls)
+
+    def new_calls(count):
+        until(lambda: len(cloud.modal.calls) == len(before) + count)
+        return [call for call in cloud.modal.calls if call not in before]
+
+    submission_id = cloud.submit("org/sharded", "--no-wait", "--no-deploy", *CLOUD)["submission_id"]
+    _, lost, other = new_calls(3)
+    until(lambda: [key for key in cloud.stored() if "sharded" in key])
+    cloud.modal.kill(lost)
+    *_, again = new_calls(4)
+    assert cloud.modal.calls[other].poll() is None
+
+    assert cloud.run("teardown", submission_id, *CLOUD)["status"] == "torndown"
+    assert {other, again} <= set(cloud.modal.cancelled)
+    assert cloud.log(submission_id, *CLOUD).count("is started again by itself") == 1
+    assert not [key for key in cloud.stored() if "sharded" in key]
