@@ -204,7 +204,7 @@ class _Turns:
 
 
 def _new_buffer(size: int) -> memoryview:
-    """Its pages cost nothing until they are used. Huge ones, where the system has them, make reads a quarter cheaper."""
+    """Its pages cost nothing until they are used. Huge pages make reading into it about a quarter cheaper."""
     memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
     if sys.platform == "linux":
         with suppress(OSError):
