@@ -102,9 +102,11 @@ class Services:
         types_in_state = checkpoint.types if checkpoint else frozenset()
         refresh = spec.serving and self._target.reconcile(spec.name, types_in_state, supervisor)
         steps: list[Step] = ["create", "up"] if checkpoint is None else [*_recovery_steps(checkpoint), "up"]
-        if failure := operation.run(
-            self._environment, self._target, spec.name, steps, supervisor, spec, refresh=refresh
-        ):
+        failure = operation.run(self._environment, self._target, spec.name, steps, supervisor, spec, refresh=refresh)
+        if failure:
+            # The engine's words do not always tell an outage. These two raise `Unavailable` if there is one.
+            self._target.exists(spec.name)
+            self._state.checkpoint(spec.name)
             raise _error("up", spec.name, failure)
 
     def wait_ready(self, spec: ServiceSpec, supervisor: Supervisor) -> Endpoint:

@@ -1,5 +1,6 @@
 """The `seatrial` command, and the one place where its errors are caught."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,8 @@ def _top(
 
 
 def main() -> None:
+    # Most of a short command's time is imports, whose objects all stay, so collecting them is wasted work.
+    gc.set_threshold(100_000)
     arguments = _options_last(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a reply may hold what the locale cannot
@@ -47,6 +50,7 @@ def main() -> None:
         if os.environ.get("SEATRIAL_DEBUG"):
             raise
         code = _report(error, "--json" in arguments)
+    gc.freeze()  # Otherwise Python would walk every object once more on its way out.
     sys.exit(code or 0)
 
 

@@ -30,7 +30,7 @@ _PLAIN_STATE = dict.fromkeys(("PULUMI_DIY_BACKEND_GZIP", "PULUMI_DIY_BACKEND_ZST
 _TRANSIENT = re.compile(
     r"unreachable|connection re(fused|set)|i/o timeout|TLS handshake timeout|unexpected EOF|context deadline exceeded"
     r"|StatusCode: (0|429|5\d\d)|currently unable to handle|does not answer|when it has recovered"
-    r"|failed calling webhook"
+    r'|failed calling webhook|": EOF'
 )
 
 
@@ -69,6 +69,9 @@ def run(
         variables = _fill_folder(Path(name), environment) | target.engine_variables(Path(name))
         try:
             printed = run_child("infra.stack_steps", request, supervisor, variables)
+            # An engine that ended while the store was away could not take its lock with it.
+            if printed and explain(printed).locked and State(environment).drop_dead_locks(service):
+                printed = run_child("infra.stack_steps", request, supervisor, variables)
         except BaseException:
             State(environment).drop_dead_locks(service)  # We killed the engine, so the lock that it left is ours.
             raise
@@ -80,9 +83,10 @@ def explain(output: str) -> Failure:
     if "currently locked" in output:
         return Failure(message="another Pulumi command holds the stack's lock", locked=True)
     complaints = re.findall(r"(?m)^\s*(?:stderr: )?error: (.*(?:\n\s+\* .*)*)", output)
+    complaints.sort(key=lambda complaint: complaint.strip() in ("update failed", "preview failed"))  # These say least.
     cause = " ".join((complaints[0] if complaints else output[-300:]).split())
     cause = re.sub(r".*Unexpected <class '\w+'>: ", "", cause).rstrip(":.")
-    return Failure(message=redact(cause)[:600], transient=bool(_TRANSIENT.search(cause)))
+    return Failure(message=redact(cause)[:600], transient=bool(_TRANSIENT.search(output)))
 
 
 def _fill_folder(folder: Path, environment: Environment) -> dict[str, str]:

@@ -22,6 +22,7 @@ exec sleep 86400
 def start_provider(folder: Path) -> None:
     """`folder`/bin must be on the engine's PATH. The provider ends with all else that this child process started."""
     port_file, plugin = folder / "provider-port", folder / "bin/pulumi-resource-seatrial"
+    port_file.unlink(missing_ok=True)
     plugin.write_text(_PLUGIN.format(port=shlex.quote(str(port_file)), provider=shlex.join(_COMMAND)))
     plugin.chmod(0o700)
     # The argument is the engine's address, which only providers of components call back.

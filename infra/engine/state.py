@@ -68,14 +68,16 @@ class State:
             if name.startswith(f"{stack}.json") and name.endswith(".attrs"):
                 checkpoints.delete(name)
 
-    def drop_dead_locks(self, service: str) -> None:
-        """Only those of an engine that ran on this machine and runs no more."""
-        locks = self._locks(service)
+    def drop_dead_locks(self, service: str) -> int:
+        """Only those of an engine that ran on this machine and runs no more. Returns how many there were."""
+        locks, dropped = self._locks(service), 0
         for name in locks.files():
             with suppress(MissingFile, ValueError):
                 holder: dict[str, Any] = json.loads(locks.read(name))
                 if holder.get("hostname") == socket.gethostname() and not _runs(holder["pid"]):
                     locks.delete(name)
+                    dropped += 1
+        return dropped
 
     def remove(self, service: str) -> None:
         """`pulumi stack rm` would leave a .bak and the backups. The checkpoint goes last, so a crash leaves a trail."""

@@ -1,7 +1,9 @@
 """The local target with real predictors, on the real engine and on the direct driver."""
 
+import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -186,6 +188,17 @@ def test_a_lock_holds_until_unlock_which_also_clears_pending_operations(environm
     no_engine()
     services.destroy("x-v1", log)
     assert state_files(environment) == []
+
+
+def test_a_lock_whose_engine_ended_on_this_machine_holds_nothing_up(environment, services):
+    need_pulumi()
+    spec = store_files(spec_for(environment)).replace(serving=False)
+    services.prepare(spec, "pulumi", Recorder())
+    with subprocess.Popen(["true"]) as ended:
+        lock = json.dumps({"pid": ended.pid, "hostname": socket.gethostname()})
+    (environment.state / ".pulumi/locks/organization/seatrial/local.x-v1").open().write("1.json", lock.encode())
+    services.up(spec, "pulumi", Recorder())
+    assert "seatrial:index:StoredFiles" in State(environment).checkpoint("x-v1").types
 
 
 def test_a_state_whose_attributes_file_was_cut_short_by_a_kill_is_recovered(environment, services):
