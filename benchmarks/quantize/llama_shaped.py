@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from seatrial.checkpoint.config import Config
-from seatrial.checkpoint.families import blueprint
+from seatrial.checkpoint.architectures.blueprint import Blueprint
+from seatrial.checkpoint.architectures.catalog import catalog
+from seatrial.checkpoint.architectures.formulas import Sizes
 from seatrial.checkpoint.files import Files
-from seatrial.checkpoint.tensors import Tensor, encode_header
+from seatrial.checkpoint.tensors import encode_header
 from seatrial.config.environment import tool_cache
 
 SHAPE_3_GB = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 22, "num_attention_heads": 32}
@@ -33,9 +34,9 @@ class Generated(Files):
             "tie_word_embeddings": False,
             **shape,
         }
-        expected = blueprint(Config(config, "llama", "LlamaForCausalLM"))
-        assert expected is not None
-        tensors = [Tensor(name, "BF16", size) for name, size in sorted((expected.linears | expected.others).items())]
+        llama = catalog()["models"]["llama"]
+        expected = Blueprint(llama["layout"], Sizes(config, llama["config"]))
+        tensors = sorted(expected.tensors("BF16"), key=lambda tensor: tensor.name)
         self._starts = {"config.json": json.dumps(config).encode(), WEIGHTS: encode_header(tensors)}
         normal = np.random.default_rng(0).standard_normal(_PERIOD, np.float32) * np.float32(0.02)
         self._pattern = memoryview((normal.view(np.uint32) >> 16).astype("<u2").tobytes())

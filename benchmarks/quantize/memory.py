@@ -31,7 +31,9 @@ def stream(shape: str, scheme: str) -> None:
     model = Checkpoint.read(Generated(SHAPES[shape]), "model")
     recipe = model.recipe(SCHEMES[scheme])
     weights = WeightStream(model.files, Conversion(recipe, cpu_kernel()), threading.Event())
-    weights.write(output_shards(model.plan, recipe), Sink(Location.of(tempfile.gettempdir())), lambda count: None)
+    weights.write(
+        output_shards(model.plan(recipe), recipe), Sink(Location.of(tempfile.gettempdir())), lambda count: None
+    )
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM, GenerationConfig
 
 from gpu.models.language_model import Cache
 from gpu.models.linears import HalfLinear
@@ -49,7 +49,9 @@ def load_language_model(folder: Path) -> tuple[Any, str]:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     scheme = scheme_of(getattr(config, "quantization_config", None))
     if scheme is None or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
-        return load_whole(AutoModelForCausalLM, folder, dtype=torch.float32), "fp32"
+        # Nothing here uses the repo's generation config, and transformers refuses some that people publish.
+        unused = GenerationConfig()
+        return load_whole(AutoModelForCausalLM, folder, dtype=torch.float32, generation_config=unused), "fp32"
     del config.quantization_config
     architecture = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
     tensors = read_tensors(folder)
@@ -62,6 +64,8 @@ def load_language_model(folder: Path) -> tuple[Any, str]:
             tensors[f"{layer}.weight"] = torch.empty(values.shape)  # It is never touched, so it takes no memory.
         else:
             tensors[f"{layer}.weight"] = expand(values, scale)
+    if config.model_type == "llama4_text":
+        _fuse_llama4_experts(tensors, config.num_local_experts)
     model = load_whole(architecture, None, config=config, state_dict=tensors, dtype=torch.float32)
     swaps: dict[str, Any] = {layer: (linear, *values) for layer, values in kept.items()}
     if type(head := getattr(model, "lm_head", None)) is nn.Linear and HalfLinear.is_fast():
@@ -82,6 +86,17 @@ def load_whole(loader: Any, source: Path | str | None, **options: Any) -> Any:
     if absent := sorted(report["missing_keys"]):
         raise BadModel(f"The weights lack {absent[0]}, which {type(model).__name__} needs. Use a complete checkpoint.")
     return model.eval()
+
+
+def _fuse_llama4_experts(tensors: dict[str, Tensor], count: int) -> None:
+    """Unlike any other's, transformers takes Llama 4's experts one by one only along with a quantization config."""
+    first = ".0.down_proj.weight"
+    for block in [name.removesuffix(first) for name in tensors if name.endswith(f".experts{first}")]:
+        gate, up, down = (
+            torch.stack([tensors.pop(f"{block}.{expert}.{projection}_proj.weight").T for expert in range(count)])
+            for projection in ("gate", "up", "down")
+        )
+        tensors[f"{block}.gate_up_proj"], tensors[f"{block}.down_proj"] = torch.cat([gate, up], -1), down
 
 
 def _plain_linears(architecture: Any, config: Any) -> set[str]:

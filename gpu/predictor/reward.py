@@ -7,6 +7,7 @@ import torch
 
 from gpu.predictor.fitting import CHARACTERS_PER_TOKEN, recent
 from seatrial.errors import BadModel, SeatrialError
+from seatrial.serving.reward_labels import rewarded_label
 from seatrial.serving.spec import PredictorSpec
 from seatrial.submission.formatter import Conversation
 
@@ -33,6 +34,7 @@ class RewardModel:
         logits = self._classifier.logits(distinct, limit=self._limit).double()
         if not logits.isfinite().all():
             raise SeatrialError("The reward model's output is not a number. Check its weights.")
-        scores = logits.softmax(-1)[:, 1] if logits.shape[1] == 2 else logits[:, 0]
+        labels = self._classifier.labels
+        scores = logits.softmax(-1)[:, rewarded_label(labels)] if len(labels) == 2 else logits[:, 0]
         known = dict(zip(distinct, scores.tolist(), strict=True))
         return [known[text] for text in texts]

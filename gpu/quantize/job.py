@@ -75,7 +75,7 @@ class _ModelWriter:
     def _convert(self, model: OpenModel) -> Manifest:
         facts, checkpoint = self._facts, model.checkpoint
         recipe = checkpoint.recipe(facts.scheme, facts.group)
-        all_shards = output_shards(checkpoint.plan, recipe)
+        all_shards = output_shards(checkpoint.plan(recipe), recipe)
         small_files = checkpoint.side_files(recipe) | index_file(all_shards) if self._part.index == 0 else {}
         files = {name: write_small(self._target, name, data) for name, data in small_files.items()}
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import torch
 
-from seatrial.checkpoint.families import HEAD
 from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
 from seatrial.checkpoint.sources import download
 from seatrial.checkpoint.tensors import Tensor, encode_header, is_name
 from seatrial.errors import BadModel
 from seatrial.store import Location, Store
 
+HEAD = "lm_head.weight"
 _DTYPES = {
     torch.bfloat16: "BF16",
     torch.float16: "F16",

@@ -59,6 +59,6 @@ def _unpacked(checkpoint: Checkpoint, folder: Path, advance: Callable[[float], N
     from gpu.quantize.pickles import unpack  # Nothing else needs torch on a CPU.
 
     share_of_a_byte = UNPACKING_SHARE / checkpoint.source_bytes
-    pickles, tied = checkpoint.weights.pickles, checkpoint.is_tied
+    pickles, tied = checkpoint.weights.pickles, checkpoint.tied_head is not None
     files = unpack(checkpoint.files, pickles, folder, tied, lambda count: advance(count * share_of_a_byte))
-    return OpenModel(checkpoint.holding(read_headers(files, sorted(files.sizes))), files, was_unpacked=True)
+    return OpenModel(checkpoint.holding(read_headers(files, sorted(files.sizes)), files), files, was_unpacked=True)

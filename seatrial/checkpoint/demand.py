@@ -1,16 +1,16 @@
 """What a checkpoint asks of a GPU, read from its config and headers."""
 
 from seatrial.checkpoint import sizing
-from seatrial.checkpoint.families import attention
+from seatrial.checkpoint.config import Config
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.schemes import GROUPS
 
 
 def demand_of(model: Checkpoint, reward: Checkpoint | None, cache_tokens: int) -> sizing.Demand:
     config = model.config
-    heads, kv_heads, head_dim = attention(config) or (1, 1, 0)
     hidden = config.number("hidden_size", "n_embd", "d_model", "dim") or 0
-    shapes = set(model.blueprint.linears.values()) if model.blueprint else set()
+    heads, kv_heads, head_dim = _attention(config, hidden)
+    shapes = set(model.linears.shapes.values())
     # Tensor parallelism cuts a layer by its input if that layer's output goes back into the hidden state.
     split_widths = {width for rows, width in shapes if rows == hidden}
     if not split_widths:
@@ -28,9 +28,17 @@ def demand_of(model: Checkpoint, reward: Checkpoint | None, cache_tokens: int) -
         groups=tuple(size for size in GROUPS if all(width % size == 0 for _, width in shapes)),
         is_quantized=config.quantization is not None,
         stored_group=_stored_group(config.values.get("quantization_config")),
-        has_experts=bool(model.blueprint and model.blueprint.routed),
+        has_experts=model.linears.routed,
         overflows_in_fp16=config.model_type in sizing.OVERFLOWS_IN_FP16,
     )
+
+
+def _attention(config: Config, hidden: int) -> tuple[int, int, int]:
+    """Heads, key-value heads and the width of one. A model without attention has no cache of keys."""
+    heads = config.number("num_attention_heads", "n_head", "n_heads")
+    if not heads or not hidden:
+        return 1, 1, 0
+    return heads, config.number("num_key_value_heads") or heads, config.number("head_dim") or hidden // heads
 
 
 def _loaded_width(reward: Checkpoint) -> int:

@@ -9,6 +9,9 @@ from seatrial.errors import BadModel
 from seatrial.store import Store
 
 MIB = 2**20
+BYTES_PER_VALUE = 16
+"""A JSON file may hold one value for this many bytes of its size limit. Parsing costs by values, not by bytes."""
+MAX_LISTINGS = 12
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -49,7 +52,25 @@ class Files(ABC):
         return data
 
     def read_json(self, name: str, limit: int) -> dict[str, Any]:
-        return parse_object(name, self.read(name, limit))
+        return parse_object(name, self.read(name, limit), limit)
+
+    def listing(self, folder: str) -> tuple[list[str], list[str]]:
+        """The names of the files and of the folders inside one of the model's folders. "" is its top."""
+        return [], []
+
+    def folders_holding(self, *names: str) -> list[str]:
+        """Only for saying where a model is, so the search is short."""
+        found, waiting = [], self.listing("")[1]
+        for _ in range(MAX_LISTINGS):
+            if not waiting:
+                break
+            folder = waiting.pop(0)
+            files, folders = self.listing(folder)
+            if set(names) & set(files):
+                found.append(folder)
+            else:
+                waiting += [f"{folder}/{name}" for name in folders]
+        return found
 
 
 class StoredFiles(Files):
@@ -60,13 +81,21 @@ class StoredFiles(Files):
     def _fill(self, name: str, start: int, buffer: memoryview) -> None:
         self.store.read_into(name, start, buffer)
 
+    def listing(self, folder: str) -> tuple[list[str], list[str]]:
+        store = (self.store.location / folder).open() if folder else self.store
+        return list(store.files()), sorted(name for name in store.folders() if not name.startswith("."))
+
 
 def refuse_pointer(name: str, start: bytes) -> None:
     if len(start) >= 8 and _LFS_POINTER.startswith(start[: len(_LFS_POINTER)]):
         raise BadModel(f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull`, or upload the file.")
 
 
-def parse_object(name: str, data: bytes) -> dict[str, Any]:
+def parse_object(name: str, data: bytes, limit: int) -> dict[str, Any]:
+    """`limit` is the most bytes that a file of this kind may have."""
+    most = limit // BYTES_PER_VALUE
+    if len(data) > most and data.count(b",") + data.count(b"[") + data.count(b"{") > most:
+        raise BadModel(f"{name} holds more than {most:,} values, far more than any model's. Save the model again.")
     try:
         value = json.loads(data.decode())
     except (ValueError, RecursionError):

@@ -113,6 +113,15 @@ class HubFiles(Files):
             raise Corrupt(f"{name} does not match the Hub's sha256. It was damaged on the way: submit again.")
         return data
 
+    def listing(self, folder: str) -> tuple[list[str], list[str]]:
+        url = f"{endpoint()}/api/models/{self.repo}/tree/{self.commit}/{quote(folder)}".removesuffix("/")
+        entries, _ = with_retries(partial(self._json, url, "file listing"))
+        try:
+            kinds = {entry["path"].rpartition("/")[2]: entry["type"] for entry in entries}
+        except (KeyError, TypeError, AttributeError):
+            raise _not_the_hub(self.repo) from None
+        return [name for name in kinds if kinds[name] == "file"], [name for name in kinds if kinds[name] != "file"]
+
     def _fill(self, name: str, start: int, buffer: memoryview) -> None:
         done = 0
         while done < len(buffer):

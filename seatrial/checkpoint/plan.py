@@ -1,8 +1,9 @@
 """Where each stored tensor comes from. It is worked out from headers alone, and the quantize stream carries it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from seatrial.checkpoint.repairs.arrangement import Placement
 from seatrial.checkpoint.tensors import Shard, Tensor
 
 
@@ -38,14 +39,33 @@ class ShardPlan:
         return (tensor for span in self.spans for tensor in span.outputs)
 
 
-def plan_shards(shards: Sequence[Shard]) -> tuple[ShardPlan, ...]:
+def plan_shards(
+    shards: Sequence[Shard], placements: Mapping[str, Placement], quantizing: bool
+) -> tuple[ShardPlan, ...]:
     """Of two tensors with one name, as when an adapter replaces an embedding, the later is kept."""
     homes = {tensor.name: shard for shard in shards for tensor in shard.tensors}
-    return tuple(ShardPlan(shard, tuple(_spans(shard, homes))) for shard in shards)
+    plans = []
+    for shard in shards:
+        spans: list[Span] = []
+        start = shard.start
+        for tensor in shard.tensors:
+            placement = placements.get(tensor.name) if homes[tensor.name] is shard else None
+            spans += _spans(tensor, start, placement, quantizing)
+            start += tensor.size
+        plans.append(ShardPlan(shard, tuple(spans)))
+    return tuple(plans)
 
 
-def _spans(shard: Shard, homes: dict[str, Shard]) -> Iterator[Span]:
-    start = shard.start
-    for tensor in shard.tensors:
-        yield Span(tensor, start, tensor.size, (tensor,) if homes[tensor.name] is shard else ())
-        start += tensor.size
+def _spans(tensor: Tensor, start: int, placement: Placement | None, quantizing: bool) -> list[Span]:
+    if placement is None:
+        return [Span(tensor, start, tensor.size, ())]
+    if placement.whole and not quantizing:
+        return [Span(tensor, start, tensor.size, (placement.whole,))]
+    if not placement.transposed:
+        return [Span(tensor, start, tensor.size, placement.outputs)]
+    experts = tensor.shape[0]
+    size, count = tensor.size // experts, len(placement.outputs) // experts
+    return [
+        Span(tensor, start + expert * size, size, placement.outputs[expert * count :][:count], transposed=True)
+        for expert in range(experts)
+    ]

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from seatrial.checkpoint import sizing, weights
 from seatrial.checkpoint.adapters.examine import examine
 from seatrial.checkpoint.chat import ChatFiles, inspect_chat, persona_notes
-from seatrial.checkpoint.config import QUANTIZATIONS, Role
+from seatrial.checkpoint.config import Role
 from seatrial.checkpoint.demand import demand_of
+from seatrial.checkpoint.engines import check_image_loads, check_transformers_loads
 from seatrial.checkpoint.files import StoredFiles, quoted
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings
@@ -17,6 +18,7 @@ from seatrial.checkpoint.sources import locate
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.prepared import manifest
+from seatrial.serving.reward_labels import rewarded_label
 from seatrial.submission.fields import ChatFacts, GenerationParams, Scheme, SchemeChoice, Submission
 from seatrial.submission.inspection import Inspection, ModelFacts, Source
 
@@ -29,6 +31,7 @@ class _Found:
     prepared: manifest.Manifest | None
     chat_files: ChatFiles
     notes: tuple[str, ...]
+    is_repaired: bool
 
     @property
     def parameters(self) -> int:
@@ -74,12 +77,18 @@ class _Found:
             identity += f" group {group}"
         if base:
             identity += f" base {base.name.lower()} {base.revision}"
+        if self.is_repaired:  # Files that were stored before Seatrial made this repair must not be taken for these.
+            identity += " repaired"
         return hashlib.sha256(identity.encode()).hexdigest()
 
     def notes_for(self, choice: SchemeChoice) -> tuple[str, ...]:
-        reason = self.checkpoint.unquantizable
-        passes = reason and choice != "none" and not self.prepared
-        return (*self.notes, *([f"{self.source.name} passes through unquantized: {reason}."] if passes else []))
+        if choice == "none" or self.prepared:
+            return self.notes
+        if reason := self.checkpoint.unquantizable:
+            return (*self.notes, f"{self.source.name} passes through unquantized: {reason}.")
+        if note := self.checkpoint.unquantized_note():
+            return (*self.notes, f"{self.source.name}: {note}")
+        return self.notes
 
 
 def preflight(submission: Submission, settings: Settings, *, token: str | None, hub_only: bool = False) -> Inspection:
@@ -93,18 +102,20 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
     with _about(submission.model_repo, "model_repo"):
         model = _examine(submission.model_repo, "model", settings, token, hub_only, submission.base_repo)
         _check_size(model, limits.max_parameters, "max_parameters")
+        context = model.checkpoint.config.context(on_vllm=bool(settings.gpus))
         if submission.chosen_profile(settings.default_profile) == "chat":
-            chat, profile_notes = inspect_chat(submission, model.chat_files, model.checkpoint.config.context)
+            chat, profile_notes = inspect_chat(submission, model.chat_files, context)
         else:
             chat, profile_notes = None, persona_notes(model.chat_files)
-            _check_context(model.checkpoint, submission.generation_params)
-        if not settings.gpus:
-            _check_transformers_loads(model.checkpoint)
+            _check_context(context, submission.generation_params)
+        engine_notes = _check_engine(model.checkpoint, settings, on_vllm=bool(settings.gpus))
+    reward_notes: tuple[str, ...] = ()
     if submission.reward_repo:
         with _about(submission.reward_repo, "reward_repo"):
             reward = _examine(submission.reward_repo, "reward", settings, token, hub_only)
             _check_size(reward, limits.max_reward_parameters, "max_reward_parameters")
-            _check_transformers_loads(reward.checkpoint)
+            _check_engine(reward.checkpoint, settings, on_vllm=False)
+            reward_notes = reward.notes + _check_labels(reward)
     with _about(submission.model_repo, "model_repo"):
         tokens = _cache_tokens(submission, chat, settings.serving.concurrency)
         demand = demand_of(model.checkpoint, reward.checkpoint if reward else None, tokens)
@@ -115,7 +126,7 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
             gpu=choice.gpu,
             gpu_memory=choice.memory,
             chat=chat,
-            notes=model.notes_for(submission.scheme) + profile_notes + choice.notes + (reward.notes if reward else ()),
+            notes=model.notes_for(submission.scheme) + engine_notes + profile_notes + choice.notes + reward_notes,
         )
 
 
@@ -149,13 +160,13 @@ def _examine(
         prepared = _manifest(files) if isinstance(files, StoredFiles) and source.kind == "prepared" else None
         with examine(source, files, role, base_repo, settings.storage, token=token, hub_only=hub_only) as examined:
             checkpoint = examined.checkpoint
-            notes = [*examined.notes, *checkpoint.check_side_files()]
+            repairs = checkpoint.check_side_files()
             chat_files = ChatFiles.read(checkpoint.files)
+    notes = [*examined.notes, *([] if prepared else repairs)]  # Prepared files are copied as they are.
     if checkpoint.weights.pickles:
         notes.append("Its weights are pickled, so their shapes are checked only after the download.")
-    return _Found(
-        source, examined.base, checkpoint, prepared, chat_files, tuple(f"{source.name}: {note}" for note in notes)
-    )
+    named_notes = tuple(f"{source.name}: {note}" for note in notes)
+    return _Found(source, examined.base, checkpoint, prepared, chat_files, named_notes, is_repaired=bool(repairs))
 
 
 def _manifest(files: StoredFiles) -> manifest.Manifest:
@@ -192,8 +203,8 @@ def _cache_tokens(submission: Submission, chat: ChatFacts | None, concurrency: i
     return sizing.persona_cache_tokens(submission.generation_params, concurrency)
 
 
-def _check_context(checkpoint: Checkpoint, params: GenerationParams) -> None:
-    if (context := checkpoint.config.context) and params.total_tokens > context:
+def _check_context(context: int | None, params: GenerationParams) -> None:
+    if context and params.total_tokens > context:
         raise InvalidInput(
             f"max_input_tokens ({params.max_input_tokens}) plus max_output_tokens ({params.max_output_tokens}) "
             f"is past its context of {context} tokens. Lower one of them.",
@@ -201,6 +212,18 @@ def _check_context(checkpoint: Checkpoint, params: GenerationParams) -> None:
         )
 
 
-def _check_transformers_loads(checkpoint: Checkpoint) -> None:
-    if (method := checkpoint.config.quantization) not in (None, QUANTIZATIONS[0]):
-        raise BadModel(f"it is quantized with {method}, which only vLLM on a GPU serves. Submit the original model.")
+def _check_engine(checkpoint: Checkpoint, settings: Settings, *, on_vllm: bool) -> tuple[str, ...]:
+    """Gives notes."""
+    if not on_vllm:
+        check_transformers_loads(checkpoint.config)
+    return check_image_loads(checkpoint.config, on_vllm=on_vllm) if settings.target == "kserve" else ()
+
+
+def _check_labels(reward: _Found) -> tuple[str, ...]:
+    """Gives a note where there are two labels with names, of which only one can be the reward."""
+    labels = reward.checkpoint.labels
+    if len(labels) > 2:
+        raise BadModel(f"it has {len(labels)} labels, and which is the reward is unknown. Use a model with one or two.")
+    if len(labels) < 2 or labels == ["LABEL_0", "LABEL_1"]:
+        return ()
+    return (f"{reward.source.name}: the reward is the chance of the label {quoted(labels[rewarded_label(labels)])}.",)

@@ -1,14 +1,24 @@
 """What each scheme stores for a weight, in the compressed-tensors format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from seatrial.checkpoint.families import Blueprint
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.errors import InvalidInput
 from seatrial.submission.fields import Scheme
 
 GROUPS = (128, 64, 32)
+
+
+@dataclass(frozen=True)
+class Linears:
+    """The weights of a model that can be quantized."""
+
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    routed: bool = False
+    """Some of them are experts."""
+    ignore: tuple[str, ...] = ()
+    """Tells a loader which of the other layers not to expect quantized."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class Recipe:
     targets: frozenset[str] = frozenset()
     group: int | None = None
     routed: bool = False
+    ignore: tuple[str, ...] = ()
 
     @property
     def packed(self) -> bool:
@@ -54,21 +65,21 @@ class Recipe:
                 "quant_method": "compressed-tensors",
                 "quantization_status": "compressed",
                 "format": layout,
-                "ignore": ["lm_head", *([r"re:.*\.gate$"] if self.routed else [])],
+                "ignore": list(self.ignore),
                 "config_groups": {"group_0": group},
             }
         }
 
 
-def recipe_for(scheme: Scheme, blueprint: Blueprint | None, int4_group: int | None = None) -> Recipe:
+def recipe_for(scheme: Scheme, linears: Linears, int4_group: int | None = None) -> Recipe:
     """Without `int4_group`, int4 takes the largest group that divides every width."""
-    if scheme == "none" or blueprint is None:
+    if scheme == "none" or not linears.shapes:
         return Recipe()
-    group, widths = None, {shape[1] for shape in blueprint.linears.values()}
-    if scheme == "int8" and blueprint.routed and any(width % 4 for width in widths):
+    group, widths = None, {shape[1] for shape in linears.shapes.values()}
+    if scheme == "int8" and linears.routed and any(width % 4 for width in widths):
         raise InvalidInput(f"int8 experts need widths that 4 divides, not {sorted(widths)}. Use fp8.", "scheme")
     if scheme == "int4":
         group = int4_group or next((size for size in GROUPS if all(width % size == 0 for width in widths)), None)
         if group is None:
             raise InvalidInput(f"int4 needs widths that 32 divides, not {sorted(widths)}. Use int8 or fp8.", "scheme")
-    return Recipe(scheme, frozenset(blueprint.linears), group, blueprint.routed)
+    return Recipe(scheme, frozenset(linears.shapes), group, linears.routed, linears.ignore)

@@ -25,6 +25,8 @@ LIMITS = {
 SETTINGS = (config.NAME, "generation_config.json", "tokenizer_config.json", "special_tokens_map.json")
 DEEPEST = 16
 
+# Multimodal repos often have their chat template only here, where a tokenizer does not look.
+_PROCESSORS_TEMPLATE = "chat_template.json"
 _UNSAFE = re.compile(
     r"auto_map|custom_pipelines|custom_generate|trust_remote_code|transformers_weights|init_inputs|sp_model_kwargs"
     r"|vocab|merges|tokenizer_object|backend|use_optimized_inference|_?(use_)?kernels?(_config|_mapping)?"
@@ -36,7 +38,12 @@ def read_settings(files: Files) -> dict[str, dict[str, Any]]:
     """Each settings file as it came. This also holds every other side file to its limit."""
     for name in LIMITS.keys() & files.sizes.keys():
         files.check_size(name, LIMITS[name])
-    return {name: files.read_json(name, LIMITS[name]) for name in SETTINGS if name in files.sizes}
+    settings = {name: files.read_json(name, LIMITS[name]) for name in SETTINGS if name in files.sizes}
+    if _PROCESSORS_TEMPLATE in files.sizes and "chat_template.jinja" not in files.sizes:
+        tokenizer = settings.setdefault("tokenizer_config.json", {})
+        template = tokenizer.get("chat_template") or files.read_json(_PROCESSORS_TEMPLATE, MIB).get("chat_template")
+        tokenizer["chat_template"] = template
+    return settings
 
 
 def cleaned(value: Any, depth: int = 0) -> Any:
@@ -49,9 +56,8 @@ def cleaned(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def side_files(files: Files, config_changes: dict[str, Any]) -> dict[str, bytes]:
-    settings = {name: cleaned(values) for name, values in read_settings(files).items()}
-    settings[config.NAME] |= config_changes
+def side_files(files: Files, settings: dict[str, dict[str, Any]]) -> dict[str, bytes]:
+    """`settings` are written anew, and the other files are copied."""
     verbatim = [name for name in LIMITS if name in files.sizes and name not in settings]
     with ThreadPoolExecutor(4) as pool:
         copies = dict(zip(verbatim, pool.map(lambda name: files.read(name, LIMITS[name]), verbatim), strict=True))

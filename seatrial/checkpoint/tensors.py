@@ -59,7 +59,7 @@ def header_length(files: Files, name: str) -> int:
 
 
 def read_shard(files: Files, name: str, length: int) -> Shard:
-    header = parse_object(f"the header of {name}", files.span(name, 8, length))
+    header = parse_object(f"the header of {name}", files.span(name, 8, length), HEADER_LIMIT)
     header.pop("__metadata__", None)
     placed = sorted((_entry(name, *item) for item in header.items()), key=lambda pair: (pair[0], pair[1].size))
     end = 0

@@ -1,11 +1,12 @@
 """Finds the one set of weight files that a loader would read, and reads their headers."""
 
-import re
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from seatrial.checkpoint.files import MIB, Files, quoted, refuse_pointer
+from seatrial.checkpoint.refusals.formats import explain_no_weights
 from seatrial.checkpoint.tensors import Shard, Tensor, header_length, read_shard
 from seatrial.errors import BadModel
 
@@ -29,16 +30,17 @@ class Weights:
     def tensors(self) -> dict[str, Tensor]:
         return {tensor.name: tensor for shard in self.shards for tensor in shard.tensors}
 
+    def place_of(self, name: str) -> tuple[str, int]:
+        """The file that holds a tensor, and where in it the tensor starts."""
+        shard = next(shard for shard in reversed(self.shards) if any(each.name == name for each in shard.tensors))
+        before = itertools.takewhile(lambda tensor: tensor.name != name, shard.tensors)
+        return shard.name, shard.start + sum(tensor.size for tensor in before)
+
 
 def refuse_other_formats(files: Files) -> None:
     """Before the config is asked for: these repos often have none, and that is not their real fault."""
-    if any(name in files.sizes for stem in (SAFETENSORS, PICKLE) for name in (stem, stem + INDEX)):
-        return
-    if any(name.lower().endswith(".gguf") for name in files.sizes):
-        raise BadModel("it holds only GGUF files. Submit the repo with the safetensors that they were made from.")
-    if any(re.fullmatch(r"model-\d+-of-\d+\.safetensors", name) for name in files.sizes):
-        raise BadModel(f"it has shards but no {SAFETENSORS}{INDEX}. Upload the index too.")
-    raise BadModel(f"it has no weights in {SAFETENSORS} or {PICKLE}. Save the model with `save_pretrained`.")
+    if not any(name in files.sizes for stem in (SAFETENSORS, PICKLE) for name in (stem, stem + INDEX)):
+        raise explain_no_weights(files)
 
 
 def find_weights(files: Files) -> Weights:

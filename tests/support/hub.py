@@ -138,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
             if query.get("signature") != str(hub.signature) or query.get("range") not in (None, span):
                 return self._answer(403)
             return self._file(hub._commits[commit][0] / unquote(name))
-        api = re.fullmatch(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?", url.path)
+        api = re.fullmatch(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+)(?:/(.+))?)?", url.path)
         match = api or re.fullmatch(r"/([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)", url.path)
         if api and self._failed(hub._fault(url.path, False)):
             return None
@@ -149,6 +149,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(404, {"X-Error-Code": "RevisionNotFound"})
         folder, entries = hub._commits[commit]
         if match[2] == "tree":
+            if inside := unquote(match[4] or ""):
+                entries = [_entry(path) | {"path": f"{inside}/{path.name}"} for path in (folder / inside).iterdir()]
             end = int(query.get("cursor", 0)) + PAGE
             link = {"Link": f'<{hub.url}{url.path}?cursor={end}>; rel="next"'} if end < len(entries) else {}
             return self._answer(200, link, entries[end - PAGE : end])

@@ -9,7 +9,6 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
-from seatrial.checkpoint.families import FAMILIES
 from seatrial.checkpoint.preflight import inspect_for_quantize
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel
@@ -40,8 +39,8 @@ def stored(folder):
 
 
 @pytest.mark.parametrize("scheme", ["fp8", "int8", "int4"])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_each_family_keeps_its_logits(family, scheme, tmp_path):
+@pytest.mark.parametrize("family", ["llama", "mixtral"])
+def test_each_scheme_keeps_the_logits(family, scheme, tmp_path):
     assert 0 < distance(quantized(tiny(family), tmp_path / "out", scheme), tiny(family)) <= TOLERANCE[scheme]
 
 
@@ -123,7 +122,7 @@ def test_a_pickle_is_checked_once_it_is_unpacked(own_model, tmp_path, state, mes
         quantized(own_model, tmp_path / "out")
 
 
-@pytest.mark.parametrize(("family", "reason"), [("gpt2", "Conv1D"), ("olmo", "not one that Seatrial knows")])
+@pytest.mark.parametrize(("family", "reason"), [("gpt2", "Conv1D"), ("mamba", "vLLM loads none")])
 def test_what_cannot_be_quantized_safely_passes_through_with_a_note(family, reason, tmp_path):
     found = inspect_for_quantize(str(tiny(family)), "int8", Settings(), token=None)
     assert found.model.scheme == "none"

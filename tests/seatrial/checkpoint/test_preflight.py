@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from seatrial.checkpoint.config import native_classes
 from seatrial.checkpoint.preflight import inspect_for_quantize, preflight
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
@@ -151,13 +150,6 @@ def test_a_prepared_folder_that_was_changed_is_refused(tiny_model, tmp_path):
     shutil.copy(tiny_model / "config.json", folder)
     with pytest.raises(BadModel, match=r"config\.json is missing or changed"):
         inspect(folder)
-
-
-def test_the_list_of_built_in_classes_is_true_of_transformers():
-    from transformers.models.auto import modeling_auto
-
-    assert native_classes()["model"].items() <= dict(modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES).items()
-    assert native_classes()["reward"].items() <= modeling_auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES.items()
 
 
 def test_neither_preflight_nor_the_job_loads_torch(tiny_model, tmp_path):

@@ -1,0 +1,1 @@
+"""What transformers and vLLM expect of each architecture. scripts/architectures generates the data."""

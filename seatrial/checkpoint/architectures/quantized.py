@@ -1,0 +1,32 @@
+"""A checkpoint that came quantized, seen as the tensors that it stands for."""
+
+from collections.abc import Iterator, Mapping
+
+from seatrial.checkpoint.architectures.blueprint import OWN_CONFIG, Blueprint
+from seatrial.checkpoint.architectures.patterns import split_name
+from seatrial.checkpoint.tensors import FLOATS, Tensor
+from seatrial.errors import BadModel
+
+_PACKED_NAMES = (".weight_packed", ".qweight")
+_BOOKKEEPING = ("_scale", "_scale_inv", "_scale_2", "scales", "_shape", "zero_point", "qzeros", "g_idx")
+_PACKING = {"I32": 8, "U8": 2}
+"""A packed word is taken to hold 4-bit weights, as nearly all do."""
+
+
+def weight_name(name: str) -> str:
+    return f"{name.rpartition('.')[0]}.weight" if name.endswith(_PACKED_NAMES) else name
+
+
+def unpacked(blueprint: Blueprint | None, tensors: Mapping[str, Tensor]) -> Iterator[Tensor]:
+    """Each format packs in its own way, so a weight has the shape that the config gives it, if its bytes allow that."""
+    for name, tensor in tensors.items():
+        if name.endswith(_BOOKKEEPING) and not (blueprint and blueprint.has_place_for(name)):
+            continue
+        if tensor.dtype in FLOATS:
+            yield Tensor(name, tensor.dtype, tensor.shape)
+            continue
+        shape = blueprint.shape(split_name(name)[0]) if blueprint and blueprint.has_place_for(name) else None
+        whole = Tensor(name, "BF16", shape or (tensor.count * _PACKING.get(tensor.dtype, 1),))
+        if whole.count > 8 * tensor.size:
+            raise BadModel(f"{name} has too few bytes for the shape {list(whole.shape)} in config.json. {OWN_CONFIG}")
+        yield whole

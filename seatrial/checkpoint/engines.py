@@ -1,0 +1,35 @@
+"""Models that are sound, and that this environment's engine cannot run."""
+
+from seatrial.checkpoint.architectures.catalog import catalog
+from seatrial.checkpoint.config import Config
+from seatrial.checkpoint.refusals.formats import QUANTIZATIONS
+from seatrial.errors import BadModel
+
+
+def check_transformers_loads(config: Config) -> None:
+    """transformers runs a model where there is no GPU, and a reward model everywhere."""
+    only_vllm = "which only vLLM on a GPU serves. Submit the original model."
+    if config.quantization not in (None, QUANTIZATIONS[0]):
+        raise BadModel(f"it is quantized with {config.quantization}, {only_vllm}")
+    if config.stays_wrapped:
+        raise BadModel(f"it is a multimodal model that came quantized, {only_vllm}")
+
+
+def check_image_loads(config: Config, *, on_vllm: bool) -> tuple[str, ...]:
+    """The predictor's image has an older transformers than this machine may. Gives notes."""
+    versions, runner = catalog()["versions"], config.entry["image"]
+    vllm = f"vLLM {versions['image_vllm']}"
+    if config.wrapper and config.stays_wrapped and not config.wrapper["in_vllm"]:
+        runner = "transformers"
+    if runner == "none":
+        raise BadModel(
+            f"{config.architecture} is newer than the predictor's image, which has transformers "
+            f"{versions['image_transformers']}. Try it with the local target."
+        )
+    if on_vllm and runner == "transformers":
+        raise BadModel(f"{vllm} does not run {config.architecture}. Try it in an environment without GPUs.")
+    if on_vllm and runner == "fallback":
+        return (
+            f"{vllm} has no code for {config.architecture}, and will try transformers'. Only a deploy proves that.",
+        )
+    return ()
