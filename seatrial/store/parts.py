@@ -8,11 +8,11 @@ from typing import Self
 
 UPLOADS_AT_ONCE = 4
 SMALLEST_PART = 8 * 2**20
-MOST_PARTS = 10_000
+MAX_PARTS = 10_000
 
 
 def part_size(file_size: int) -> int:
-    return max(SMALLEST_PART, math.ceil(file_size / MOST_PARTS))
+    return max(SMALLEST_PART, math.ceil(file_size / MAX_PARTS))
 
 
 class PartBuffer:

@@ -1,4 +1,4 @@
-"""boto3 set up for any compatible store, with its errors sorted into passing and final."""
+"""boto3 set up for any compatible store, with its errors sorted into transient and final."""
 
 from __future__ import annotations
 

@@ -97,6 +97,15 @@ def test_a_purge_aborts_what_a_dead_writer_left_open(bucket):
     assert (purged.files, purged.uploads, leftovers(bucket)) == (0, 1, [])
 
 
+def test_aborting_a_dead_writers_upload_spares_a_longer_name(bucket):
+    s3 = boto3.client("s3", endpoint_url=bucket.endpoint_url)
+    s3.put_object(Bucket=bucket.bucket, Key="m/w.uploading", Body=b"")
+    for key in ("m/w", "m/w2"):
+        s3.create_multipart_upload(Bucket=bucket.bucket, Key=key)
+    (bucket / "m").open().abort_upload("w")
+    assert leftovers(bucket) == ["m/w2"]
+
+
 def test_a_purge_takes_old_versions_too(bucket):
     s3 = boto3.client("s3", endpoint_url=bucket.endpoint_url)
     s3.put_bucket_versioning(Bucket=bucket.bucket, VersioningConfiguration={"Status": "Enabled"})
