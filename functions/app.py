@@ -10,6 +10,7 @@ import modal
 from functions.context import Platform
 from functions.operating import sweep as sweeping
 from functions.pipeline.advance import advance
+from functions.pipeline.stress_again import run_stress
 from functions.submissions import status
 from infra.engine import pulumi_cli
 from seatrial import errors
@@ -49,8 +50,13 @@ def api() -> Any:
 
 
 @app.function(memory=1024, timeout=6 * HOURS, scaledown_window=2)
-def pipeline(submission_id: str) -> dict[str, str] | None:
-    return _advance(submission_id)
+def pipeline(submission_id: str, stress_run: int = 0) -> dict[str, str] | None:
+    """Advances the submission, or makes a stress run that was asked for on it."""
+    if not stress_run:
+        return _advance(submission_id)
+    with Platform(environment) as platform:
+        run_stress(platform, submission_id, stress_run)
+    return None
 
 
 @app.function(memory=1024, timeout=1 * HOURS, scaledown_window=2)

@@ -1,11 +1,15 @@
-"""The process in which a local worker advances one submission."""
+"""The process in which a local worker advances one submission, or with a run's number stress-checks it."""
 
 import sys
 
 from functions.context import Platform
 from functions.pipeline.advance import advance
+from functions.pipeline.stress_again import run_stress
 from seatrial.config.environment import Environment
 
 if __name__ == "__main__":
     with Platform(Environment.model_validate_json(sys.stdin.read())) as platform:
-        advance(platform, sys.argv[1])
+        if len(sys.argv) > 2:
+            run_stress(platform, sys.argv[1], int(sys.argv[2]))
+        else:
+            advance(platform, sys.argv[1])

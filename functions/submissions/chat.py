@@ -74,12 +74,13 @@ def resolve(platform: Platform, caller: Caller, name: str, user: str | None = No
 
     `user` is the caller's name for its own user, who stays on one side of a canary.
     """
-    alias = platform.registry.aliases.find(name)
-    if alias is None:
+    found = platform.registry.aliases.find_with_entries(name)
+    if found is None:
         return Route(platform.visible(caller, name))
-    entry = platform.registry.submissions.get(alias.pick(user))
-    if entry.id != alias.current and entry.status is not Status.DEPLOYED:
-        entry = platform.registry.submissions.get(alias.current)  # The next sweep ends this canary.
+    alias, entries = found
+    entry = entries.get(alias.pick(user))
+    if entry is None or entry.status is not Status.DEPLOYED:  # If that is the canary, the next sweep ends it.
+        entry = entries.get(alias.current) or platform.registry.submissions.get(alias.current)
     return Route(entry, alias.split)
 
 

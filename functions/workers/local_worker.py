@@ -19,8 +19,20 @@ class LocalWorker:
         return job.result_type.model_validate(children.run_child("gpu.jobs", request, supervisor))
 
     def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
+        self._start_background(submission_id)
+
+    def dispatch_stress(self, submission_id: str, number: int) -> None:
+        self._start_background(submission_id, str(number))
+
+    def own_call(self) -> str | None:
+        return None
+
+    def cancel(self, call_ids: Collection[str]) -> None:
+        """Local work makes no remote calls: its processes are found by their mark."""
+
+    def _start_background(self, *arguments: str) -> None:
         process = subprocess.Popen(
-            [*children.python("functions.pipeline.background"), submission_id],
+            [*children.python("functions.pipeline.background"), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -32,9 +44,3 @@ class LocalWorker:
         with process.stdin as pipe:
             pipe.write(self._environment.model_dump_json().encode())
         threading.Thread(target=process.wait, daemon=True).start()
-
-    def own_call(self) -> str | None:
-        return None
-
-    def cancel(self, call_ids: Collection[str]) -> None:
-        """Local work makes no remote calls: its processes are found by their mark."""

@@ -46,6 +46,9 @@ class ModalWorker:
     def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
         self._spawn("functions", "teardown" if teardown else "pipeline", submission_id)
 
+    def dispatch_stress(self, submission_id: str, number: int) -> None:
+        self._spawn("functions", "pipeline", submission_id, number)
+
     def own_call(self) -> str | None:
         return modal.current_function_call_id()
 
@@ -54,11 +57,11 @@ class ModalWorker:
             with _explained("cancel a call"), suppress(modal.exception.NotFoundError):
                 modal.FunctionCall.from_id(call_id).cancel(terminate_containers=True)
 
-    def _spawn(self, kind: str, function: str, argument: str) -> "modal.FunctionCall[Any]":
+    def _spawn(self, kind: str, function: str, *arguments: object) -> "modal.FunctionCall[Any]":
         name = self._environment.name
         with _explained(f"start {function}"):
             try:
-                return modal.Function.from_name(app_name(name, kind), function).spawn(argument)
+                return modal.Function.from_name(app_name(name, kind), function).spawn(*arguments)
             except modal.exception.NotFoundError:
                 raise errors.SeatrialError(
                     f"Modal has no {function} function. Run `SEATRIAL_ENV={name} modal deploy -m {kind}.app`."

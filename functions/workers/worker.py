@@ -22,6 +22,9 @@ class Worker(Protocol):
     def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
         """Have the submission advanced in the background. If this is lost, the sweep does it."""
 
+    def dispatch_stress(self, submission_id: str, number: int) -> None:
+        """Have that stress run of the submission made in the background."""
+
     def own_call(self) -> str | None:
         """The remote call that this code runs in, if any."""
 

@@ -2,22 +2,31 @@
 
 import re
 import time
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 
 from seatrial.callers import OPERATOR
-from seatrial.errors import Conflict, InvalidInput, NotFound
+from seatrial.errors import Conflict, Corrupt, InvalidInput, NotFound
 from seatrial.registry.database import Database
-from seatrial.registry.entry import timestamp
+from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.events import Events
 from seatrial.registry.logs import Logs, storable
-from seatrial.registry.submissions import Submissions
+from seatrial.registry.submissions import Submissions, read_entry
 from seatrial.registry.tables import alias_history, aliases
+from seatrial.registry.tables import submissions as submissions_table
 from seatrial.releases import Alias, AliasAction, AliasChange, Canary, Rollback
 from seatrial.submission.lifecycle import Status
 
 _NAME = re.compile(r"[a-z][a-z0-9.-]{0,62}")  # no underscore, which every id has
+
+_NAMED = (aliases.c.current, aliases.c.previous, aliases.c.canary["submission_id"].as_string())
+_WITH_ENTRIES = (
+    sa.select(submissions_table, *(column.label(f"alias_{column.name}") for column in aliases.c))
+    .join_from(aliases, submissions_table, submissions_table.c.id.in_(_NAMED))
+    .where(aliases.c.name == sa.bindparam("alias"))
+)
 
 
 def check_alias_name(name: str) -> None:
@@ -37,6 +46,18 @@ class Aliases:
             return None
         row = self._db.row(sa.select(aliases).where(aliases.c.name == name))
         return Alias(**row._asdict()) if row else None
+
+    def find_with_entries(self, name: str) -> tuple[Alias, dict[str, Entry]] | None:
+        """The alias and the submissions that it names, in one round trip, since every chat asks."""
+        rows = self._db.rows(_WITH_ENTRIES, {"alias": name}) if _NAME.fullmatch(name) else ()
+        if not rows:
+            return None
+        alias = Alias(**{column.name: getattr(rows[0], f"alias_{column.name}") for column in aliases.c})
+        entries = {}
+        for row in rows:
+            with suppress(Corrupt):  # One damaged record must not stop the others from answering.
+                entries[row.id] = read_entry(row._asdict())
+        return alias, entries
 
     def naming(self, submission_id: str) -> list[Alias]:
         return [alias for alias in self.all() if alias.role_of(submission_id)]

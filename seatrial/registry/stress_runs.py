@@ -5,6 +5,7 @@ import time
 import sqlalchemy as sa
 
 from seatrial.registry.database import Database
+from seatrial.registry.logs import storable
 from seatrial.registry.tables import stress_runs
 from seatrial.values import Value
 
@@ -28,7 +29,7 @@ class StressRuns:
         self._db = database
 
     def latest(self, submission_id: str) -> StressRun | None:
-        row = self._db.row(sa.select(stress_runs).filter_by(submission_id=submission_id))
+        row = self._db.row(sa.select(stress_runs).filter_by(submission_id=storable(submission_id)))
         return StressRun.model_validate(row._asdict()) if row else None
 
     def begin(self, submission_id: str) -> int | None:

@@ -4,17 +4,17 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
+from pydantic import FailFast
 
 from functions.submissions import queries, status, submit
 from functions.submissions.chat import stream_chat
-from functions.submissions.stress import stress
 from functions.web.api.access import TheCaller, ThePlatform
 from functions.web.streaming import answered_by, delta_events, wants_events, whole_reply
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.fields import HubToken, SubmitRequest
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
-from seatrial.submission.records import Change, Hour, LogLine, Plan, Reply, StressReport, SubmissionRecord
+from seatrial.submission.records import Change, Hour, LogLine, Plan, Reply, SubmissionRecord
 from seatrial.submission.selection import Selection
 from seatrial.values import Input, Text, Value
 
@@ -35,7 +35,7 @@ class RecordWithLog(SubmissionRecord):
 
 
 class BlendRequest(Input):
-    submissions: list[Text]
+    submissions: Annotated[list[Text], FailFast()]
 
 
 class ResubmitRequest(Input):
@@ -119,11 +119,6 @@ def resubmit(
 ) -> Submitted:
     entry = submit.resubmit(platform, caller, submission_id, body.hf_auth_token if body else None)
     return Submitted(submission_id=entry.id)
-
-
-@router.post("/models/{submission_id}/stress")
-def stress_again(platform: ThePlatform, caller: TheCaller, submission_id: str) -> StressReport:
-    return stress(platform, caller, submission_id)
 
 
 def _add_action(action: status.Action) -> None:

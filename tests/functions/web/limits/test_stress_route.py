@@ -1,0 +1,60 @@
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from functions.pipeline.stress_again import run_stress
+from functions.web.api import stress
+from seatrial.errors import Unavailable
+from seatrial.registry import stress_runs
+from seatrial.submission.records import StressReport
+from tests.support.predictors import answering, said
+from tests.support.release import as_release
+from tests.support.tools import until
+
+RELEASED_PROGRAM = "import seatrial, sys; print(seatrial.Client(*sys.argv[1:3]).stress(sys.argv[3]).requests)"
+
+
+def test_the_released_client_gets_its_report_from_a_check_that_outlasts_a_request(serve, monkeypatch):
+    monkeypatch.setattr(stress, "WAIT_SECONDS", 0)
+    server, may_answer = serve(), threading.Event()
+    client, polls = server.client("dev"), []
+    outcome = stress.stress_outcome
+    monkeypatch.setattr(stress, "stress_outcome", lambda *given: polls.append(1) or outcome(*given))
+    with answering(lambda *_: may_answer.wait() and said("Hello there")) as endpoint:
+        name = server.model(endpoint.url)
+        path = f"/models/{name}/stress"
+        assert [client.post(path, params={"wait": False}).status_code for _ in range(2)] == [202, 202]
+        assert (client.get(path).status_code, client.get(path).headers["location"]) == (303, path)
+
+        monkeypatch.setattr(stress, "WAIT_SECONDS", 5)
+        polls.clear()
+        key = client.headers["authorization"].split()[1]
+        command = [sys.executable, "-P", "-c", RELEASED_PROGRAM, server.url, key, name]
+        with subprocess.Popen(command, env=as_release(), stdout=subprocess.PIPE, text=True) as program:
+            until(lambda: len(polls) > 5 / stress.POLL_SECONDS + 3)  # so it has followed a redirect
+            may_answer.set()
+            assert program.communicate()[0] == "2\n"
+    assert server.platform.registry.stress_runs.latest(name).number == 1
+    assert StressReport(**client.get(path).json()) == server.platform.registry.submissions.get(name).results.stress
+
+
+@pytest.mark.parametrize("fault", ["failed", "lost"])
+def test_a_check_that_made_no_report_says_why_and_can_be_asked_for_again(serve, monkeypatch, fault):
+    server = serve()
+    platform, name, client = server.platform, server.model("http://127.0.0.1:9"), server.client("dev")
+
+    def fail(*_):
+        raise Unavailable("The worker is away.")
+
+    monkeypatch.setattr(platform.worker, "run", fail)
+    if fault == "failed":
+        monkeypatch.setattr(platform.worker, "dispatch_stress", lambda *given: run_stress(platform, *given))
+    else:
+        monkeypatch.setattr(platform.worker, "dispatch_stress", lambda *_: None)
+        monkeypatch.setattr(stress_runs, "LOST_SECONDS", 0)
+    for number in (1, 2):
+        error = client.post(f"/models/{name}/stress").json()["error"]
+        assert {"failed": "is away", "lost": "was lost"}[fault] in error
+        assert platform.registry.stress_runs.latest(name).number == number
