@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from functions.context import Platform
 from seatrial.callers import Caller
@@ -48,16 +48,16 @@ class Progress:
         )
 
 
-class Stream(Generic[T]):
+class Stream(Iterator[T]):
     """An answer whose first part has come, so a refusal has been raised already. Closing it stops the generation."""
 
     def __init__(self, parts: Generator[T], progress: Progress) -> None:
-        self._parts, self._first = parts, next(parts)
+        self._parts, self._unread = parts, [next(parts)]
         self.submission_id = progress.submission_id
 
-    def __iter__(self) -> Iterator[T]:
-        yield self._first
-        yield from self._parts
+    # Not a generator: the collector would close one that was dropped, on any thread, while `close` runs on another.
+    def __next__(self) -> T:
+        return self._unread.pop() if self._unread else next(self._parts)
 
     def close(self) -> None:
         self._parts.close()
