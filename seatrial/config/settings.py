@@ -15,6 +15,8 @@ FORMAT = 1
 TargetName = Literal["local", "kserve"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Origin = Annotated[str, Field(pattern=r"^(\*|[a-z][a-z0-9+.-]*://[^\s/*]+)$")]
+IdentityProvider = Literal["github", "modal"]
+ObjectName = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 WebUrl = Annotated[str, Field(pattern=r"^https?://\S+$")]
 
 
@@ -45,6 +47,9 @@ class Cluster(Input):
     context: str | None = None
     mode: Literal["Standard", "Knative"] = "Standard"
     image: str = ""
+    image_pull_secrets: tuple[ObjectName, ...] = ()
+    cuda_compatibility: bool = False
+    compile_cache_class: ObjectName | None = None
     min_replicas: NonNegativeInt = 1
     max_replicas: PositiveInt = 1
     gpu_quota: NonNegativeInt = 8
@@ -57,6 +62,7 @@ class Cluster(Input):
         "kserve",
     )
     store_cidrs: tuple[Annotated[str, Field(pattern=r"^[0-9a-f.:]+/\d{1,3}$")], ...] = ()
+    store_ports: tuple[Annotated[int, Field(ge=1, le=65535)], ...] = ()
     predictor_role_arn: Annotated[str, Field(pattern=r"^arn:aws:iam::\d{12}:role/\S+$")] | None = None
 
     @model_validator(mode="after")
@@ -72,10 +78,11 @@ class Aws(Input):
     account_id: Annotated[str, Field(pattern=r"^\d{12}$")]
     eks_cluster: str
     eks_oidc_issuer: Annotated[str, Field(pattern=r"^https://\S+$")]
-    modal_workspace_id: Annotated[str, Field(pattern=r"^[\w-]+$")]  # a wildcard would trust every workspace
-    github_subject: Annotated[str, Field(pattern=r"^repo:[^\s*]+$")]
+    # A wildcard in either of these would trust every workspace or repository.
+    modal_workspace_id: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
+    github_subject: Annotated[str, Field(pattern=r"^repo:[^\s*]+$")] | None = None
     create_buckets: bool = True
-    create_identity_providers: bool = True
+    create_identity_providers: tuple[IdentityProvider, ...] | bool = True
     protect: bool = False
     promotes_from: tuple[Annotated[str, Field(pattern=r"^s3://")], ...] = ()
     kms_key_arn: str | None = None
@@ -85,6 +92,8 @@ class Modal(Input):
     quantize_gpu: str | None = "L4"
     stress_gpu: str | None = "T4"
     scorer_gpu: str | None = "T4"
+    region: str | None = None
+    proxy: str | None = None
 
 
 class Quantize(Input):
@@ -133,6 +142,7 @@ class Recovery(Input):
     max_attempts: PositiveInt = 3
     max_restarts: NonNegativeInt = 5
     retry_seconds: NonNegativeFloat = 1800
+    step_retry_seconds: NonNegativeFloat = 120
     sweep_seconds: PositiveInt = 60
 
 
