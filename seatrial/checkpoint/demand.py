@@ -1,9 +1,15 @@
 """What a checkpoint asks of a GPU, read from its config and headers."""
 
+import math
+
 from seatrial.checkpoint import sizing
 from seatrial.checkpoint.config import Config
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.schemes import GROUPS
+
+IN_FLIGHT_TOKENS = 32_768
+"""The most that vLLM keeps beyond a sliding window: two batches of its largest default size."""
+_KEEP_ONLY_A_STATE = ("linear_attention", "mamba", "conv")
 
 
 def demand_of(model: Checkpoint, reward: Checkpoint | None, cache_tokens: int) -> sizing.Demand:
@@ -31,6 +37,20 @@ def demand_of(model: Checkpoint, reward: Checkpoint | None, cache_tokens: int) -
         has_experts=model.linears.routed,
         overflows_in_fp16=config.model_type in sizing.OVERFLOWS_IN_FP16,
     )
+
+
+def context_in_cache(config: Config, context: int) -> int:
+    """The tokens that one request of full length keeps, on average over the layers. Not every layer keeps them all."""
+    kinds, layers = config.values.get("layer_types"), config.number("num_hidden_layers") or 1
+    if kinds is None and config.model_type == "gemma3_text":
+        period = config.number("sliding_window_pattern") or 6
+        kinds = ["sliding_attention"] * (layers - layers // period) + ["full_attention"] * (layers // period)
+    if not isinstance(kinds, list) or len(kinds) != layers:
+        return context
+    windows: dict[str, int] = dict.fromkeys(_KEEP_ONLY_A_STATE, 0)
+    windows["sliding_attention"] = config.number("sliding_window") or context
+    kept = (min(windows.get(str(kind), context) + IN_FLIGHT_TOKENS, context) for kind in kinds)
+    return math.ceil(sum(kept) / layers)
 
 
 def _attention(config: Config, hidden: int) -> tuple[int, int, int]:

@@ -9,7 +9,7 @@ from seatrial.checkpoint import sizing, weights
 from seatrial.checkpoint.adapters.examine import examine
 from seatrial.checkpoint.chat import ChatFiles, inspect_chat, persona_notes
 from seatrial.checkpoint.config import Role
-from seatrial.checkpoint.demand import demand_of
+from seatrial.checkpoint.demand import context_in_cache, demand_of
 from seatrial.checkpoint.engines import check_image_loads, check_transformers_loads
 from seatrial.checkpoint.files import StoredFiles, quoted
 from seatrial.checkpoint.model import Checkpoint
@@ -117,7 +117,7 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
             _check_engine(reward.checkpoint, settings, on_vllm=False)
             reward_notes = reward.notes + _check_labels(reward)
     with _about(submission.model_repo, "model_repo"):
-        tokens = _cache_tokens(submission, chat, settings.serving.concurrency)
+        tokens = _cache_tokens(submission, model.checkpoint, chat, settings.serving.concurrency)
         demand = demand_of(model.checkpoint, reward.checkpoint if reward else None, tokens)
         choice = sizing.choose(demand, model.settle(submission.scheme), settings.gpus)
         return Inspection(
@@ -197,9 +197,10 @@ def _check_size(found: _Found, limit: int, setting: str) -> None:
         raise BadModel(f"its weight files have {size:,} bytes, far more than its parameters need. Save it again.")
 
 
-def _cache_tokens(submission: Submission, chat: ChatFacts | None, concurrency: int) -> int:
+def _cache_tokens(submission: Submission, model: Checkpoint, chat: ChatFacts | None, concurrency: int) -> int:
     if chat:
-        return sizing.chat_cache_tokens(chat.fill(submission).generation_params, concurrency, chat.context_tokens)
+        longest = context_in_cache(model.config, chat.context_tokens)
+        return sizing.chat_cache_tokens(chat.fill(submission).generation_params, concurrency, longest)
     return sizing.persona_cache_tokens(submission.generation_params, concurrency)
 
 

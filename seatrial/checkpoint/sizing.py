@@ -125,8 +125,8 @@ def _notes(best: _Option, options: Sequence[_Option]) -> Iterator[str]:
             tokens = memory.cache_tokens * room // memory.cache_bytes
             yield (
                 f"With a cache of {tokens:,} tokens it would fit {gpu.count} x {gpu.name}, at "
-                f"${gpu.price_per_hour:.2f} an hour. max_input_tokens, max_output_tokens and serving.concurrency "
-                "decide the cache."
+                f"${gpu.price_per_hour:.2f} an hour. For that, lower max_input_tokens and max_output_tokens, "
+                "or serving.concurrency."
             )
             return
 
@@ -245,5 +245,6 @@ def _nothing_fits(demand: Demand, wanted: SchemeChoice, options: Sequence[_Optio
     smaller = "ask for the scheme int4, " if wanted not in ("int4", "none") and not demand.is_quantized else ""
     return BadModel(
         f"it fits no GPU of this environment. {cause} "
-        f"Lower max_input_tokens or serving.concurrency, {smaller}or add a larger GPU to `gpus`."
+        "Lower max_input_tokens, max_output_tokens, best_of or serving.concurrency, "
+        f"{smaller}or add a larger GPU to `gpus`."
     )

@@ -53,7 +53,7 @@ def small_adapter(folder, base="org/base", tensors=None, **config):
     shapes |= {f"model.layers.{n}.self_attn.q_proj.lora_B.weight": (128, 4) for n in range(2)}
     generator = np.random.default_rng(0)
     arrays = {
-        f"base_model.model.{name}": 0.05 * generator.standard_normal(shape, np.float32)
+        f"base_model.model.{name}": generator.normal(0, 0.05, shape).astype(np.float32)
         for name, shape in (shapes | (tensors or {})).items()
         if shape is not None
     }

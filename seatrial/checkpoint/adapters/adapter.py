@@ -7,13 +7,14 @@ from typing import Any, Self
 from seatrial.checkpoint import config as model_config
 from seatrial.checkpoint.adapters import config as adapter_config
 from seatrial.checkpoint.adapters.base_tensors import BaseTensors
-from seatrial.checkpoint.adapters.changes import Change, Changes, Located, locate_tensors
+from seatrial.checkpoint.adapters.changes import Changes, Located, locate_tensors
 from seatrial.checkpoint.adapters.config import AdapterConfig, read_adapter_config
 from seatrial.checkpoint.adapters.matching import match_tensors
 from seatrial.checkpoint.adapters.merged_files import MergedFiles
 from seatrial.checkpoint.config import Role
 from seatrial.checkpoint.files import Files, quoted
 from seatrial.checkpoint.model import Checkpoint
+from seatrial.checkpoint.tensors import ITEM_BYTES
 from seatrial.checkpoint.weights import (
     INDEX,
     PICKLE,
@@ -126,7 +127,7 @@ def merge(adapter: Adapter, base: Base, role: Role | None) -> Merged:
     in_place = {located.tensor.name: located for located in base_tensors}
     replaced = [change for name, change in changes.tensors.items() if change.start != in_place.get(name)]
     # The widest come first, so that every tensor starts at a multiple of its item size.
-    replaced.sort(key=_item_bytes, reverse=True)
+    replaced.sort(key=lambda change: ITEM_BYTES[change.tensor.dtype], reverse=True)
     files = MergedFiles(adapter.files, base.files, base.stored.files, _merged_config(base.config, changes), replaced)
     weights = base.stored.weights
     if not weights.pickles:
@@ -134,10 +135,6 @@ def merge(adapter: Adapter, base: Base, role: Role | None) -> Merged:
     if role is None and adapter.config.task_type == "SEQ_CLS":
         role = "reward"
     return Merged(Checkpoint.read(files, role, weights), changes)
-
-
-def _item_bytes(change: Change) -> int:
-    return change.tensor.size // change.tensor.count
 
 
 def _config_levels(config: dict[str, Any]) -> list[dict[str, Any]]:

@@ -155,7 +155,7 @@ class _Patterns:
                 self._compiled[pattern] = regex.compile(pattern)
             compiled = self._compiled[pattern]
             return (compiled.fullmatch if whole else compiled.match)(text, timeout=self._seconds_left)
-        except (regex.error, RecursionError):
+        except (regex.error, ValueError, KeyError, OverflowError, RecursionError):  # Odd flags raise these too.
             raise BadModel(f"{NAME} has a broken regular expression, {quoted(pattern)}. Mend it.") from None
         except TimeoutError:
             raise BadModel(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 
 import pytest
 import yaml
@@ -71,6 +72,22 @@ def test_staging_puts_an_8b_model_with_2048_input_tokens_on_one_l4(own_model, st
     assert found.gpu_memory.summary() == (
         "8.5 weights + 9.2 cache (75,776 tokens) + 2.0 working = 19.7 of 19.8 usable GiB"
     )
+
+
+@pytest.mark.parametrize(("context", "gpu"), [(8192, "L4"), (32_768, "L4"), (131_072, "L40S")])
+def test_under_chat_an_8b_model_takes_one_gpu_whatever_its_context(context, gpu, own_model, staging):
+    (own_model / "chat_template.jinja").write_text("{{ messages[-1].content }}")
+    found = inspect(hollow(own_model, LLAMA_8B, context), staging, profile="chat")
+    assert (found.gpu.name, found.gpu.count, found.chat.context_tokens) == (gpu, 1, context)
+
+
+@pytest.mark.parametrize("layer_types", [["sliding_attention", "full_attention"], None])
+def test_under_chat_a_layer_with_a_sliding_window_holds_less_than_the_context(layer_types, tmp_path, staging):
+    gemma = shutil.copytree(tiny("gemma3_text"), tmp_path / "gemma")
+    (gemma / "chat_template.jinja").write_text("{{ messages[-1].content }}")
+    windowed = {"sliding_window": 1024, "sliding_window_pattern": 2, "layer_types": layer_types}
+    edit_json(gemma / "config.json", max_position_embeddings=131_072, **windowed)
+    assert inspect(gemma, staging, profile="chat").gpu_memory.cache_tokens == (1024 + 32_768 + 131_072) // 2 + 16
 
 
 def test_int4_on_two_gpus_gets_a_group_that_divides_each_share(own_model, staging):

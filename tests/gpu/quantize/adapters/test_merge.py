@@ -8,7 +8,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from gpu.quantize import job
+from gpu.quantize import stream
 from seatrial.errors import BadModel
 from seatrial.prepared.manifest import read_manifest
 from seatrial.store import Location
@@ -67,7 +67,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     """So that even a tiny tensor is cut, at rows that no tile or expert ends on."""
-    monkeypatch.setattr(job, "DISK_BLOCK", 7000)
+    monkeypatch.setattr(stream, "BLOCK", 7000)
 
 
 def load(folder, **options):

@@ -5,6 +5,8 @@ import json
 import shutil
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from seatrial.checkpoint.adapters import config as adapter_config
 from seatrial.checkpoint.preflight import preflight
@@ -203,6 +205,42 @@ def test_an_unknown_number_in_the_config_is_only_noted(tiny_model, tmp_path):
 def test_tensors_that_do_not_fit_are_refused_with_the_cause(tensors, config, cause, tiny_model, tmp_path):
     with pytest.raises(BadModel, match=cause):
         inspect(small_adapter(tmp_path, tiny_model, tensors, **config))
+
+
+_WORDS = st.sampled_from(
+    ["q_proj", "weight", "embed_tokens", "lm_head", "layers", "", ".*", "(", "(?a)(?u)", "(?V1)(?V0)"]
+)
+_SCALARS = st.none() | st.booleans() | st.integers(-2, 200) | st.just(10**400) | st.floats() | _WORDS
+_VALUES = _SCALARS | st.lists(_SCALARS, max_size=2) | st.dictionaries(_WORDS, _SCALARS, max_size=2)
+_TENSOR_NAMES = st.builds(
+    "{}.{}".format,
+    st.sampled_from([Q_PROJ, "model.embed_tokens", "lm_head", "score", "model.norm", "model.layers.0.mlp.experts"]),
+    st.sampled_from(
+        [
+            *("weight", "bias", "lora_A.weight", "lora_B.weight", "base_layer.lora_A.weight", "lora_B.bias"),
+            *("lora_embedding_A", "lora_embedding_B", "lora_magnitude_vector", "token_adapter.trainable_tokens_delta"),
+        ]
+    ),
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(
+    config=st.dictionaries(st.sampled_from(list(adapter_config.AdapterConfig.model_fields)[4:]), _VALUES, max_size=2),
+    tensors=st.dictionaries(_TENSOR_NAMES, st.lists(st.sampled_from([4, 128, 130]), max_size=2).map(tuple), max_size=2),
+    is_tied=st.booleans(),
+)
+def test_any_adapter_is_refused_in_preflight_or_else_merges(config, tensors, is_tied, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapter")
+    adapter = small_adapter(folder / "adapter", tiny(tie_word_embeddings=is_tied), tensors, **config)
+    try:
+        inspect(adapter)
+    except BadModel:
+        return
+    try:
+        quantized(adapter, folder / "merged", "none")
+    except BadModel as error:
+        assert "holds NaN or Inf" in str(error)  # noqa: PT017 (only a huge lora_alpha may fail this late)
 
 
 def test_a_value_head_in_an_adapter_is_left_out(tiny_model, tmp_path):
