@@ -16,6 +16,7 @@ from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.serving.events import EVENT_STREAM, read_deltas
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
+from seatrial.submission.lifecycle import statuses_named
 from seatrial.submission.records import Delta, LogLine, Plan, Reply, StressReport, SubmissionRecord
 
 TIMEOUT_SECONDS = 180
@@ -54,11 +55,13 @@ class Client:
     def get(self, submission_id: str) -> SubmissionRecord:
         return SubmissionRecord.model_validate(self._call("GET", _path(submission_id), params={"logs": False}))
 
-    def submissions(self) -> list[SubmissionRecord]:
+    def submissions(self, *, statuses: Sequence[str] = ()) -> list[SubmissionRecord]:
+        wanted = statuses_named(statuses)
         found: list[SubmissionRecord] = []
-        while page := self._call("GET", "/submissions", params={"offset": len(found)}):
+        while page := self._call("GET", "/submissions", params={"offset": len(found), "status": sorted(wanted or ())}):
             found += map(SubmissionRecord.model_validate, page)
-        return found
+        # A server of the first release ignores the filter.
+        return [record for record in found if wanted is None or record.status in wanted]
 
     def logs(self, submission_id: str, *, after: int = 0) -> list[LogLine]:
         """One page of the lines whose `number` is above `after`."""

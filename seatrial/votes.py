@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import FailFast, Field
 
 from seatrial.submission.formatter import Conversation, Message
 from seatrial.values import Input, Text, Value
@@ -27,5 +27,12 @@ class Feedback(Input):
     conversation_id: Annotated[Text, Field(min_length=1, max_length=100)]
     thumbs_up: bool
     text: Annotated[Text, Field(max_length=4000)] = ""
-    messages: Annotated[tuple[Message, ...], Field(max_length=200)] = ()
+    messages: Annotated[tuple[Message, ...], Field(max_length=200), FailFast()] = ()
     public: bool = False
+
+
+class Comment(Feedback):
+    """Feedback as it was stored."""
+
+    author: str
+    at: float

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from functions.context import Platform
 from functions.submissions.chat import answer
+from functions.submissions.storage_limits import conversation_size, spend_storage
 from seatrial.callers import Caller
 from seatrial.errors import Conflict, Forbidden, InvalidInput, SeatrialError, Unavailable
 from seatrial.registry.ratings import Standing
@@ -24,9 +25,11 @@ _random = random.SystemRandom()
 
 
 def open_battle(platform: Platform, caller: Caller, conversation: Conversation) -> Battle:
+    size = conversation_size(platform, conversation)
     waiting = draw(platform.registry.ratings.deployed(), _random)[:MAX_CONTENDERS]
     if len(waiting) < 2:
         raise Conflict(f"A battle needs two deployed submissions, and there are {len(waiting)}. Submit another.")
+    spend_storage(platform, caller, size)
     lock = threading.Lock()
 
     def one_side(_: int) -> tuple[Standing, str]:
@@ -55,6 +58,7 @@ def open_battle(platform: Platform, caller: Caller, conversation: Conversation) 
         reply_a=reply_a,
         reply_b=reply_b,
     )
+    spend_storage(platform, caller, len(reply_a.encode(errors="replace")) + len(reply_b.encode(errors="replace")))
     return platform.registry.battles.open(battle)
 
 

@@ -19,20 +19,18 @@ PUBLIC = {
 
 
 def leaderboard(platform: Platform, selection: Selection) -> list[SubmissionRecord]:
+    refit_if_quick(platform)
+    return platform.registry.listing.records(selection)
+
+
+def refit_if_quick(platform: Platform) -> None:
     unfitted, players = platform.registry.ratings.unfitted()
     if unfitted and players <= QUICK_FIT:
         refit(platform)
-    return platform.registry.listing.records(selection)
 
 
 def count(platform: Platform, selection: Selection) -> int:
     return platform.registry.listing.count(selection)
-
-
-def public_leaderboard(platform: Platform, address: str, selection: Selection) -> dict[str, dict[str, object]]:
-    """For callers without a key, who are limited by their address."""
-    platform.registry.keys.spend("leaderboards", address, platform.settings.limits.requests_per_minute)
-    return {record.submission_id: public_row(record) for record in leaderboard(platform, selection)}
 
 
 def standing(platform: Platform, submission_id: str) -> SubmissionRecord:

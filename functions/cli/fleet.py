@@ -9,7 +9,7 @@ import typer
 
 from functions.cli import options, output, views
 from functions.cli.following import Tail, carry_out, conclude, poll_seconds, tailing
-from functions.cli.options import Env, Force, Id, Json, NoWait
+from functions.cli.options import Env, Force, Id, Json, NoWait, Statuses
 from seatrial.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -26,10 +26,10 @@ def show(submission_id: Id, env: Env = "local", as_json: Json = False) -> None:
 
 
 @app.command("list")
-def list_submissions(env: Env = "local", as_json: Json = False) -> None:
+def list_submissions(statuses: Statuses = None, env: Env = "local", as_json: Json = False) -> None:
     """List submissions, oldest first."""
     with options.backend(env) as backend:
-        output.emit(backend.submissions(), as_json, views.records)
+        output.emit(backend.submissions(statuses=statuses or ()), as_json, views.records)
 
 
 @app.command()
@@ -131,28 +131,6 @@ def redeploy(submission_id: Id, no_wait: NoWait = False, env: Env = "local", as_
         tail = Tail(backend, submission_id).skip()
         record = carry_out(backend, backend.redeploy(submission_id), tail, wait=not no_wait)
     conclude(record, None if no_wait else "deployed", as_json)
-
-
-@app.command()
-def teardown(
-    submission_id: Id,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first. Only a terminal is asked.")] = False,
-    force: Force = False,
-    no_wait: NoWait = False,
-    env: Env = "local",
-    as_json: Json = False,
-) -> None:
-    """Remove the service, the files and the stack. The record and its log remain."""
-    with options.backend(env) as backend:
-        tail = Tail(backend, backend.get(submission_id).submission_id).skip()
-        question = f"Delete the service and files of {submission_id}?"
-        if not yes and sys.stdin.isatty() and not typer.confirm(question, err=True):
-            raise output.Failed("Nothing was torn down.", {})
-        record = carry_out(backend, backend.teardown(submission_id, force=force), tail, wait=not no_wait)
-    if as_json or no_wait or record.status != "torndown":
-        conclude(record, None if no_wait else "torndown", as_json)
-    else:
-        output.line(f"{submission_id} is torn down. Its record and log remain.")
 
 
 def _busy(record: "SubmissionRecord") -> bool:

@@ -14,6 +14,7 @@ from seatrial.config.environment import Environment
 from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.submission.fields import Submission
 from seatrial.submission.formatter import Conversation
+from seatrial.submission.lifecycle import statuses_named
 from seatrial.submission.records import Delta, LogLine, Plan, StressReport, SubmissionRecord
 from seatrial.submission.selection import Selection
 
@@ -56,8 +57,8 @@ class Local:
     def get(self, submission_id: str) -> SubmissionRecord:
         return queries.record(self.platform, OPERATOR, submission_id)
 
-    def submissions(self) -> list[SubmissionRecord]:
-        return queries.records(self.platform, OPERATOR, Selection())
+    def submissions(self, *, statuses: Sequence[str] = ()) -> list[SubmissionRecord]:
+        return queries.records(self.platform, OPERATOR, Selection(statuses=statuses_named(statuses)))
 
     def logs(self, submission_id: str, *, after: int = 0) -> list[LogLine]:
         return queries.log_after(self.platform, OPERATOR, submission_id, after)

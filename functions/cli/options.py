@@ -21,6 +21,10 @@ Env = Annotated[str, typer.Option("--env", metavar="NAME", help="The environment
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value on stdout, and all else on stderr.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A submission's id.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Return at once, and let the work go on behind.")]
+Statuses = Annotated[
+    list[str] | None,
+    typer.Option("--status", metavar="STATUS", help="Only those with this status, such as deployed. May be repeated."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead even if an alias needs it. For admins.")]
 
 

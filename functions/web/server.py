@@ -10,8 +10,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import RedirectResponse
 
+from functions.arena.public_leaderboard import PublicLeaderboard
 from functions.context import Platform
-from functions.web.api import aliases, gateway, judging, keys, stress, submissions, webhooks
+from functions.web.api import aliases, gateway, judging, keys, leaderboard, stress, submissions, webhooks
 from functions.web.console.app import create_console
 from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, error_response
@@ -27,7 +28,8 @@ def create_app(platform: Platform) -> FastAPI:
     # No Swagger page: it loads its scripts from another host.
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
-    for routes in (submissions, stress, judging, aliases, gateway, keys, webhooks):
+    app.state.leaderboard = PublicLeaderboard(platform)
+    for routes in (submissions, leaderboard, stress, judging, aliases, gateway, keys, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):
         app.add_route(path, _to_console, include_in_schema=False)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from seatrial.registry.database import Database
 from seatrial.registry.tables import feedback, tallies, thumbs_given
-from seatrial.votes import Feedback
+from seatrial.votes import Comment, Feedback
 
 
 class FeedbackBook:
@@ -36,10 +36,10 @@ class FeedbackBook:
         counts = dict(self._db.rows(query.where(feedback.c.at >= since).group_by(feedback.c.thumbs_up)))
         return counts.get(True, 0), counts.get(False, 0)
 
-    def latest(self, submission_id: str, limit: int = 200) -> list[Feedback]:
-        query = sa.select(*(feedback.c[name] for name in Feedback.model_fields)).filter_by(submission_id=submission_id)
+    def latest(self, submission_id: str, limit: int = 200) -> list[Comment]:
+        query = sa.select(*(feedback.c[name] for name in Comment.model_fields)).filter_by(submission_id=submission_id)
         rows = self._db.rows(query.order_by(feedback.c.at.desc()).limit(limit))
-        return [Feedback.model_validate(row._asdict()) for row in rows]
+        return [Comment.model_validate(row._asdict()) for row in rows]
 
     def forget(self, before: float) -> int:
         return self._db.run(feedback.delete().where(feedback.c.at < before))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -18,7 +19,7 @@ from seatrial.registry.work_queue import WorkQueue
 from seatrial.submission import names
 from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.lifecycle import Phase, Status
-from seatrial.submission.records import SubmissionRecord
+from seatrial.submission.records import Stage, SubmissionRecord
 from seatrial.submission.selection import Order, Selection
 from seatrial.values import Value
 
@@ -72,6 +73,25 @@ class Listing:
         query = sa.select(submissions.c.id, submissions.c.status).where(*_conditions(selection))
         return {row.id: Status(row.status) for row in self._db.rows(query.order_by(submissions.c.created_at))}
 
+    def versions_by_rating(self) -> dict[str, tuple[float, int]]:
+        """For each id, best rated first: when it was made, and a number that changes when its public figures do."""
+        columns = submissions.c
+        work = (columns.generation, columns.settled, columns.scoring, columns.prepared)
+        results = (*_COUNTS.values(), ratings.c.rating, ratings.c.margin, ratings.c.ineligible_reason)
+        scores = sa.func.length(sa.cast(columns.scores, sa.Text))
+        query = sa.select(columns.id, columns.created_at, *work, *results, scores).select_from(_JOINED)
+        rows = self._db.tuples(query.order_by(ratings.c.rating.desc().nulls_last(), columns.created_at.desc()))
+        return {row[0]: (row[1], hash(row)) for row in rows}
+
+    def latest_stages(self, count: int) -> list[Stage]:
+        """Those that succeeded, in the submissions whose status changed last."""
+        rows = self._db.rows(sa.select(submissions.c.stages).order_by(submissions.c.changed_at.desc()).limit(count))
+        stages = []
+        for row in rows:
+            with suppress(ValueError, TypeError):  # The sweep reports a damaged record.
+                stages += [Stage.model_validate(stage) for stage in row.stages]
+        return [stage for stage in stages if stage.seconds is not None and not stage.failed]
+
     def totals(self) -> dict[Status, Total]:
         gpus = submissions.c.inspection["gpu", "count"].as_integer()
         asleep = sa.case((submissions.c.phase == Phase.ASLEEP, 1), else_=0)
@@ -99,6 +119,8 @@ def _select() -> sa.Select[Any]:
 
 def _conditions(selection: Selection) -> list[sa.ColumnElement[bool]]:
     columns, conditions = submissions.c, []
+    if selection.ids is not None:
+        conditions.append(columns.id.in_(selection.ids))
     if selection.developer is not None:
         conditions.append(columns.developer == selection.developer)
     if selection.statuses is not None:

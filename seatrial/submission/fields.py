@@ -44,7 +44,7 @@ class GenerationParams(Input):
     top_k: Annotated[int, Field(gt=0, le=TOP_K_OFF), NotBoolean] = 40
     presence_penalty: Annotated[float, Field(ge=-2, le=2), NotBoolean] = 0.0
     frequency_penalty: Annotated[float, Field(ge=-2, le=2), NotBoolean] = 0.0
-    stopping_words: Annotated[tuple[StoppingWord, ...], Field(max_length=32)] = ("\n",)
+    stopping_words: Annotated[tuple[StoppingWord, ...], Field(max_length=32, fail_fast=True)] = ("\n",)
     best_of: Annotated[int, Field(ge=1, le=16), NotBoolean] = 4
     max_input_tokens: Annotated[int, Field(ge=256, le=10**7), NotBoolean] = 512
     max_output_tokens: Annotated[int, Field(ge=1, le=10**7), NotBoolean] = 64

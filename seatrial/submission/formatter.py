@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import FailFast, Field, ValidationInfo, field_validator, model_validator
 
 from seatrial.values import Input, Text, unknown
 
@@ -32,7 +32,7 @@ class Message(Input):
 class Conversation(Input):
     memory: Text = ""
     prompt: Text = ""
-    chat_history: Annotated[tuple[Message, ...], Field(max_length=2000)] = ()
+    chat_history: Annotated[tuple[Message, ...], Field(max_length=2000), FailFast()] = ()
     bot_name: Name = "Assistant"
     user_name: Name = "User"
 

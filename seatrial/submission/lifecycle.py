@@ -1,6 +1,10 @@
 """A submission's statuses and the changes between them."""
 
+from collections.abc import Iterable
 from enum import StrEnum
+
+from seatrial.errors import InvalidInput
+from seatrial.values import unknown
 
 
 class Status(StrEnum):
@@ -48,3 +52,13 @@ class Phase(StrEnum):
     @property
     def holds_a_place(self) -> bool:
         return self is not Phase.ASLEEP
+
+
+def statuses_named(names: Iterable[str]) -> frozenset[Status] | None:
+    """What a person typed, as a filter. None, which lets every status through, when they named none."""
+    words = [word.strip().lower() for name in names for word in name.split(",")]
+    known = [status.value for status in Status]
+    for word in words:
+        if word not in known:
+            raise InvalidInput(unknown("status", word, known), "status")
+    return frozenset(map(Status, words)) or None

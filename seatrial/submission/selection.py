@@ -11,6 +11,7 @@ Order = Literal[
 
 
 class Selection(Value):
+    ids: frozenset[str] | None = None
     developer: str | None = None
     statuses: frozenset[Status] | None = None
     search: str = ""

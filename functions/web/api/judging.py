@@ -1,20 +1,17 @@
-"""Routes for battles, feedback and the leaderboard."""
+"""Routes for battles and feedback."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
 from functions.arena import battles, feedback
-from functions.arena.leaderboard import public_leaderboard
 from functions.web.api.access import TheCaller, ThePlatform
 from seatrial.submission.formatter import Conversation
-from seatrial.submission.selection import Selection
 from seatrial.values import Input, Text, Value
-from seatrial.votes import Feedback, Vote
+from seatrial.votes import Comment, Feedback, Vote
 
-DAY = 86400
 JSON_LINES = "application/x-ndjson"
 
 router = APIRouter(tags=["judging"])
@@ -67,32 +64,13 @@ def give_feedback(platform: ThePlatform, caller: TheCaller, body: FeedbackReques
 def read_feedback(platform: ThePlatform, caller: TheCaller, submission_id: str) -> dict[str, Any]:
     """The totals, and the latest 200 comments."""
     summary = feedback.read_feedback(platform, caller, submission_id)
+    # Older clients split the key at `_`, and take the first three parts for the bot and the fourth for the user.
+    bot = f"_bot_{summary.submission_id.replace('_', '-')}"
     comments = {
-        f"{summary.submission_id}_{number}": given.model_dump() | {"model_name": summary.submission_id}
-        for number, given in enumerate(summary.latest)
+        f"{bot}_{comment.author}_{number}": _comment(comment) | {"model_name": summary.submission_id}
+        for number, comment in enumerate(summary.latest)
     }
     return {"thumbs_up": summary.thumbs_up, "thumbs_down": summary.thumbs_down, "feedback": comments}
-
-
-@router.get("/leaderboard")
-def read_leaderboard(
-    platform: ThePlatform, request: Request, start_date: date | None = None, end_date: date | None = None
-) -> dict[str, dict[str, Any]]:
-    """Needs no key. The dates, in UTC and both inclusive, select by the day of submission."""
-    address = request.client.host if request.client else "unknown"
-    selection = Selection(
-        created_from=_midnight(start_date) if start_date else None,
-        created_before=_midnight(end_date) + DAY if end_date else None,
-        order="rating",
-        descending=True,
-    )
-    return public_leaderboard(platform, address, selection)
-
-
-@router.get("/competitions")
-def competitions() -> list[dict[str, str]]:
-    """For older clients. There is one standing competition, which is the leaderboard."""
-    return [{"id": "Default", "type": "default"}]
 
 
 @router.get("/models/{submission_id}/preferences", response_class=StreamingResponse)
@@ -105,5 +83,17 @@ def preferences_of_all(platform: ThePlatform, caller: TheCaller) -> StreamingRes
     return StreamingResponse(battles.preferences(platform, caller), media_type=JSON_LINES)
 
 
-def _midnight(day: date) -> float:
-    return datetime.combine(day, time(), UTC).timestamp()
+def _comment(comment: Comment) -> dict[str, Any]:
+    """Older clients sort messages by their dates. We have only the feedback's, so each is a microsecond later."""
+    given_at = datetime.fromtimestamp(int(comment.at), UTC)
+    messages = [
+        {
+            "sender": {"name": message.sender},
+            "message": message.message,
+            "content": message.message,
+            "sent_date": given_at.replace(microsecond=number).isoformat(timespec="microseconds"),
+            "deleted": False,
+        }
+        for number, message in enumerate(comment.messages)
+    ]
+    return comment.model_dump(exclude={"author", "at"}) | {"messages": messages}

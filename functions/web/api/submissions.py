@@ -72,9 +72,15 @@ def list_statuses(platform: ThePlatform, caller: TheCaller) -> dict[str, Status]
 
 
 @router.get("/submissions")
-def list_records(platform: ThePlatform, caller: TheCaller, offset: Count = 0) -> list[SubmissionRecord]:
+def list_records(
+    platform: ThePlatform,
+    caller: TheCaller,
+    offset: Count = 0,
+    statuses: Annotated[list[Status] | None, Query(alias="status")] = None,
+) -> list[SubmissionRecord]:
     """Oldest first, 500 at a time."""
-    return queries.records(platform, caller, Selection(offset=offset, limit=PAGE))
+    selection = Selection(statuses=frozenset(statuses) if statuses else None, offset=offset, limit=PAGE)
+    return queries.records(platform, caller, selection)
 
 
 @router.get("/models/{submission_id}")

@@ -1,0 +1,57 @@
+"""The leaderboard as anyone may fetch it. Strangers can ask at will, so asking must cost next to nothing."""
+
+import json
+import threading
+import time
+from typing import NamedTuple
+
+from functions.arena.leaderboard import public_row, refit_if_quick
+from functions.context import Platform
+from seatrial.submission.selection import Selection
+
+ALWAYS_FRESH_ROWS = 200
+REST_FACTOR = 100
+"""A larger one is refreshed at most a hundredth of the time."""
+MAX_AGE_SECONDS = 30
+BATCH = 100
+
+
+class _Row(NamedTuple):
+    version: int
+    created_at: float
+    member: bytes
+    """The row as it stands in the answer's JSON object: `"id": {...}`."""
+
+
+class PublicLeaderboard:
+    """Keeps each row as JSON, and builds again only those that have changed."""
+
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._rows: dict[str, _Row] = {}
+        self._fresh_until = 0.0
+        self._lock = threading.Lock()
+
+    def members(self, asker: str, created_from: float, created_before: float) -> list[bytes]:
+        """The members of one JSON object, best rated first. `asker` is whom the request counts against."""
+        self._platform.registry.keys.spend("leaderboards", asker, self._platform.settings.limits.requests_per_minute)
+        with self._lock:
+            if time.monotonic() >= self._fresh_until:
+                self._refresh()
+            rows = self._rows
+        return [row.member for row in rows.values() if created_from <= row.created_at < created_before]
+
+    def _refresh(self) -> None:
+        listing, started = self._platform.registry.listing, time.thread_time()
+        refit_if_quick(self._platform)
+        versions = listing.versions_by_rating()
+        rest = min(REST_FACTOR * (time.thread_time() - started), MAX_AGE_SECONDS)
+        rows = dict(self._rows)
+        changed = [name for name, (_, version) in versions.items() if name not in rows or rows[name].version != version]
+        for start in range(0, len(changed), BATCH):
+            for record in listing.records(Selection(ids=frozenset(changed[start : start + BATCH]))):
+                created_at, version = versions[record.submission_id]
+                text = json.dumps({record.submission_id: public_row(record)}, separators=(",", ":"))
+                rows[record.submission_id] = _Row(version, created_at, text[1:-1].encode())
+        self._rows = {name: rows[name] for name in versions if name in rows}
+        self._fresh_until = time.monotonic() + rest if len(versions) > ALWAYS_FRESH_ROWS else 0

@@ -1,0 +1,62 @@
+import json
+
+from functions.arena import public_leaderboard
+from functions.arena.leaderboard import leaderboard, public_row
+from seatrial.registry import listing
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Score
+from seatrial.submission.selection import Selection
+from seatrial.votes import Feedback
+from tests.functions.web.console.simulated import add_season
+from tests.support.records import add_record
+
+
+def test_it_follows_every_change_and_builds_only_the_rows_that_changed(serve, monkeypatch):
+    server = serve()
+    registry, stranger = server.platform.registry, server.client()
+    first, second, *_ = season = add_season(registry)
+    built, build = [], listing._record
+    monkeypatch.setattr(listing, "_record", lambda row, *more: built.append(row.id) or build(row, *more))
+
+    def rebuilt():
+        built.clear()
+        answer, names = stranger.get("/leaderboard").json(), set(built)
+        records = leaderboard(server.platform, Selection(order="rating", descending=True))
+        assert list(answer.items()) == [(one.submission_id, json.loads(json.dumps(public_row(one)))) for one in records]
+        return names
+
+    assert len(rebuilt()) == len(season)
+    assert rebuilt() == set()
+    registry.feedback.add(second.id, "dev", Feedback(conversation_id="1", thumbs_up=False))
+    assert rebuilt() == {second.id}
+    registry.submissions.update(first.id, scores={"SafetyScore": Score(status="done", values={"safety_score": 0.5})})
+    assert rebuilt() == {first.id}
+    registry.submissions.change(first, Status.INACTIVE, "test", "why")
+    assert rebuilt() == {first.id}
+    registry.battles.count(first.id, second.id, 0, 500, 0)
+    assert rebuilt() >= {first.id, second.id}
+    assert stranger.get("/leaderboard", params={"end_date": "2020-01-01"}).json() == {}
+
+
+def test_a_large_one_is_shared_between_requests_for_a_while(serve, monkeypatch):
+    monkeypatch.setattr(public_leaderboard, "ALWAYS_FRESH_ROWS", 1)
+    monkeypatch.setattr(public_leaderboard, "REST_FACTOR", 10**9)
+    monkeypatch.setattr(public_leaderboard, "MAX_AGE_SECONDS", 3600)
+    server = serve()
+    registry, stranger = server.platform.registry, server.client()
+    for _ in range(2):
+        add_record(registry)
+    assert len(stranger.get("/leaderboard").json()) == 2
+    add_record(registry)
+    assert len(stranger.get("/leaderboard").json()) == 2
+
+
+def test_a_private_one_takes_a_developers_key_in_either_header(serve):
+    server = serve(arena={"private_leaderboard": True})
+    name, key = add_record(server.platform.registry).id, server.platform.registry.keys.create("other")
+    stranger = server.client()
+    assert stranger.get("/leaderboard").status_code == 401
+    assert stranger.get("/leaderboard", headers={"developer_key": "st_wrong"}).status_code == 401
+    assert server.client("app", scope="chat").get("/leaderboard").status_code == 403
+    assert name in stranger.get("/leaderboard", headers={"developer_key": key}).json()
+    assert name in server.client("other").get("/leaderboard").json()
