@@ -4,6 +4,7 @@
     hub.add("org/secret", folder, token="hf_x")      # private; with gated=True it is listed, and its files refused
     hub.remove("org/model")
     hub.bytes_per_second = 100e6                     # shared by all connections
+    hub.bytes_per_second_each = 10e6                 # for each connection
     hub.fail(429, times=2, retry_after=1)            # the next reads of weights: a status, "drop", "flip" or "hang"
     hub.fail(503, times=99, on="/api/")              # or any request whose path holds this
     hub.weight_bytes                                 # served from past the headers of weight files
@@ -57,7 +58,7 @@ class _Fault:
 class Hub:
     def __init__(self):
         self.url = self.cdn_url = None
-        self.bytes_per_second = None
+        self.bytes_per_second = self.bytes_per_second_each = None
         self.weight_bytes = 0
         self.signature = 0
         """Raise it, and every signed address has expired."""
@@ -96,6 +97,8 @@ class Hub:
                 self._wire_free_at = max(self._wire_free_at, time.monotonic() - 0.02) + count / self.bytes_per_second
                 wait = self._wire_free_at - time.monotonic()
             time.sleep(max(wait, 0))
+        if self.bytes_per_second_each:
+            time.sleep(count / self.bytes_per_second_each)
 
 
 def _entry(path):

@@ -104,6 +104,8 @@ def test_aborting_a_dead_writers_upload_spares_a_longer_name(bucket):
         s3.create_multipart_upload(Bucket=bucket.bucket, Key=key)
     (bucket / "m").open().abort_upload("w")
     assert leftovers(bucket) == ["m/w2"]
+    (bucket / "m").open().abort_upload("w2")
+    assert leftovers(bucket) == []
 
 
 def test_a_purge_takes_old_versions_too(bucket):
