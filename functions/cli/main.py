@@ -36,6 +36,7 @@ def _top(
 def main() -> None:
     # Most of a short command's time is imports, whose objects all stay, so collecting them is wasted work.
     gc.set_threshold(100_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every package's metadata.
     arguments = _options_last(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a reply may hold what the locale cannot

@@ -31,6 +31,7 @@ QUIET = {
     "TOKENIZERS_PARALLELISM": "false",
     "PYTHONWARNINGS": "ignore",
     "GRPC_VERBOSITY": "NONE",
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # Looking for them reads every installed package's metadata.
 }
 """Keeps libraries' chatter out of a submission's log."""
 
