@@ -12,8 +12,9 @@ import choix
 import numpy as np
 
 from functions.arena import battles
-from functions.arena.leaderboard import leaderboard, refit
+from functions.arena.leaderboard import leaderboard
 from functions.arena.ratings import ELO
+from functions.arena.refit import refit
 from functions.context import Platform
 from seatrial.callers import Caller
 from seatrial.config.environment import Environment

@@ -1,7 +1,7 @@
 """Keeps the ratings current, and lists them."""
 
+from functions.arena.refit import refit
 from functions.context import Platform
-from seatrial.registry.ratings import Rating
 from seatrial.submission.records import SubmissionRecord
 from seatrial.submission.selection import Selection
 
@@ -46,27 +46,3 @@ def public_row(record: SubmissionRecord) -> dict[str, object]:
         "model_repo": record.language_model,
         "reward_repo": record.reward_model,
     }
-
-
-def refit(platform: Platform) -> None:
-    from functions.arena.ratings import fit  # numpy is slow to load, and most commands never fit
-
-    store, arena = platform.registry.ratings, platform.settings.arena
-    # Read before the pairs, so that a vote in between counts as unfitted.
-    players = store.players()
-    battles = {name: played for name, played, _ in players}
-    # An anchor is never retired, so the first to be pinned is the one that is ahead.
-    leads = {name: lead for name, played, lead in players if played >= arena.min_battles and lead >= 0}
-    anchor = arena.anchor or store.anchor() or max(leads, key=leads.__getitem__, default=None)
-    fitted = fit(store.pair_counts(), anchor) if anchor else {}
-
-    def rating(name: str) -> Rating:
-        if battles[name] < arena.min_battles:
-            why = f"too few battles: {battles[name]} of {arena.min_battles}"
-        elif name not in fitted:
-            why = f"no chain of battles links it to the anchor, {anchor or 'which is not pinned yet'}"
-        else:
-            return Rating(name, battles[name], *fitted[name], None, name == anchor)
-        return Rating(name, battles[name], None, None, why, name == anchor)
-
-    store.replace([rating(name) for name in battles])

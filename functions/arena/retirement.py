@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from functions.arena.ratings import RETIRE_AT, evidence
 from functions.context import Platform
 from seatrial.config.settings import Arena
 from seatrial.registry.entry import Entry
 from seatrial.registry.ratings import Standing
 from seatrial.submission.lifecycle import ACTIVE, Status
 
+RETIRE_AT = 100.0
+_MARGINS = (0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
 _ANCHOR = "it is the anchor of the ratings"
 
 
@@ -38,11 +39,17 @@ def verdicts(platform: Platform) -> Iterator[Verdict]:
         if not spared and not unsafe and entry.id in rated[: arena.keep_top]:
             spared = f"its rating is among the top {arena.keep_top}"
         if not spared and not unsafe and arena.keep_top and not rated:
-            spared = "no deployed model has a rating, so the top is unknown (see arena.anchor)"
+            spared = "no deployed model has a rating, so the top is unknown"
         if not spared and remaining <= arena.keep_standing:
             spared = f"it is among the last {arena.keep_standing} standing"
         remaining -= spared is None
         yield Verdict(entry, case, spared)
+
+
+def evidence(wins: int, losses: int) -> float:
+    """The odds that a model loses more often than it wins. They may be looked at after every battle."""
+    logs = (wins * math.log1p(-2 * margin) + losses * math.log1p(2 * margin) for margin in _MARGINS)
+    return sum(math.exp(min(value, 600)) for value in logs) / len(_MARGINS)
 
 
 def protected(platform: Platform) -> dict[str, str]:

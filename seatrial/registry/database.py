@@ -58,10 +58,11 @@ class Database:
         with self._one_statement() as connection:
             return list(connection.execute(query, values))
 
-    def tuples(self, query: sa.Executable) -> Sequence[Any]:
-        """The driver's own rows, for results so large that wrapping each would take most of the time."""
+    def tuples(self, query: sa.Executable) -> Iterator[Any]:
+        """The driver's own rows, for results too large to hold as objects, or to wrap one by one."""
         with self._connect() as connection, connection.execute(query) as result:
-            return result.cursor.fetchall()
+            while rows := result.cursor.fetchmany(10_000):
+                yield from rows
 
     def row(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
         return next(iter(self.rows(query, values)), None)

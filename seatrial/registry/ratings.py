@@ -1,6 +1,6 @@
 """The last fit of the ratings, and the counts that the next one needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -9,6 +9,7 @@ from seatrial.registry.database import Database
 from seatrial.registry.tables import pairs, ratings, submissions, tallies
 from seatrial.submission.lifecycle import Status
 
+_BATCH = 10_000
 _BATTLES = tallies.c.wins + tallies.c.losses + tallies.c.ties
 
 
@@ -36,14 +37,14 @@ class Ratings:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def pair_counts(self) -> Sequence[tuple[str, str, int, int, int]]:
+    def pair_counts(self) -> Iterator[tuple[str, str, int, int, int]]:
         """First, second, and the first's wins, losses and ties."""
         return self._db.tuples(sa.select(pairs))
 
-    def players(self) -> Sequence[tuple[str, int, int]]:
+    def players(self) -> Iterator[tuple[str, int, int]]:
         """Everyone who has battled, with their battles, and their wins less their losses."""
         query = sa.select(tallies.c.submission_id, _BATTLES, tallies.c.wins - tallies.c.losses)
-        return self._db.rows(query.where(_BATTLES > 0))
+        return self._db.tuples(query.where(_BATTLES > 0))
 
     def unfitted(self) -> tuple[int, int]:
         """How many battles the last fit has not seen, and how many submissions the next one would rate."""
@@ -55,12 +56,21 @@ class Ratings:
         row = self._db.row(sa.select(ratings.c.submission_id).where(ratings.c.anchor))
         return row.submission_id if row else None
 
+    def last_fit(self) -> dict[str, tuple[float, float]]:
+        """The rating and margin of everyone who has one."""
+        query = sa.select(ratings.c.submission_id, ratings.c.rating, ratings.c.margin)
+        rows = self._db.tuples(query.where(ratings.c.rating.is_not(None)))
+        return {name: (rating, margin) for name, rating, margin in rows}
+
+    def is_submission(self, name: str) -> bool:
+        return self._db.row(sa.select(submissions.c.id).where(submissions.c.id == name)) is not None
+
     def replace(self, fitted: Sequence[Rating]) -> None:
         with self._db.write() as connection:
             self._db.serialize("ratings")
             connection.execute(ratings.delete())
-            if fitted:
-                connection.execute(ratings.insert(), [rating._asdict() for rating in fitted])
+            for start in range(0, len(fitted), _BATCH):
+                connection.execute(ratings.insert(), [rating._asdict() for rating in fitted[start : start + _BATCH]])
 
     def deployed(self) -> list[Standing]:
         counts = (sa.func.coalesce(tallies.c[name], 0) for name in ("wins", "losses", "ties"))

@@ -1,12 +1,19 @@
 import itertools
 import math
 import statistics
+import tracemalloc
 
 import choix
 import numpy as np
 import pytest
 
-from functions.arena.ratings import ANCHOR_RATING, ELO, RETIRE_AT, evidence, fit
+from functions.arena import curvature
+from functions.arena.ratings import ANCHOR_RATING, ELO, Results
+from functions.arena.retirement import RETIRE_AT, evidence
+
+
+def fit(pairs, anchor):
+    return Results(pairs).fit(anchor)
 
 
 def tournament(chance, strengths, games):
@@ -74,3 +81,50 @@ def test_a_tie_is_half_a_win_and_an_island_is_not_rated():
     fitted = fit([("a", "b", 2, 0, 2), ("x", "y", 3, 3, 0)], "b")
     assert set(fitted) == {"a", "b"}
     assert fitted["a"].rating == pytest.approx(ANCHOR_RATING + 400 * math.log10(3))
+
+
+def seasons(players, at_a_time, battles):
+    """Each player meets only those who came soon before or after it."""
+    chance = np.random.default_rng(5)
+    strengths, first = chance.normal(0, 0.5, players), chance.integers(players - 1, size=battles)
+    second = first + chance.integers(1, np.minimum(at_a_time, players - first))
+    wins = chance.binomial(4, 1 / (1 + np.exp(strengths[second] - strengths[first])))
+    return [(str(a), str(b), won, 4 - won, 0) for a, b, won in zip(first, second, wins.tolist(), strict=True)]
+
+
+def dense_margins(pairs, fitted, players):
+    """From the whole matrix and its inverse, as a textbook has it."""
+    matrix = np.zeros((players, players))
+    for a, b, wins, losses, _ in pairs:
+        chance = 1 / (1 + math.exp((fitted[b].rating - fitted[a].rating) / ELO))
+        matrix[np.ix_([int(a), int(b)], [int(a), int(b)])] += (
+            (wins + losses) * chance * (1 - chance) * np.array([[1, -1], [-1, 1]])
+        )
+    return 1.959964 * ELO * np.sqrt(np.diag(np.linalg.inv(matrix[1:, 1:])))
+
+
+@pytest.mark.parametrize(("at_a_time", "cells", "within"), [(12, 10**7, 0.001), (300, 10**7, 0.001), (300, 0, 0.15)])
+def test_both_solvers_give_the_ratings_and_intervals_of_the_whole_matrix(monkeypatch, at_a_time, cells, within):
+    pairs = seasons(300, at_a_time, 4000)
+    monkeypatch.setattr(curvature, "MAX_BAND_CELLS", cells)
+    monkeypatch.setattr(curvature, "GROUPS", 10)
+    fitted = fit(pairs, "0")
+    games = [
+        game for a, b, wins, losses, _ in pairs for game in [(int(a), int(b))] * wins + [(int(b), int(a))] * losses
+    ]
+    theirs = choix.ilsr_pairwise(300, games, tol=1e-9)
+    ours = [fitted[str(number)] for number in range(1, 300)]
+    assert [one.rating for one in ours] == pytest.approx(ANCHOR_RATING + ELO * (theirs - theirs[0])[1:], abs=0.01)
+    assert [one.margin for one in ours] == pytest.approx(dense_margins(pairs, fitted, 300), rel=within)
+
+
+def test_twenty_thousand_past_players_take_no_matrix_over_all_of_them():
+    pairs = seasons(20_000, 10, 100_000)
+    tracemalloc.start()
+    try:
+        rated = len(fit(pairs, "0"))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert rated > 19_900
+    assert peak < 100 * 2**20  # One such matrix is 3 GiB.

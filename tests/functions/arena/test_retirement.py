@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from functions.arena.battles import draw
-from functions.arena.leaderboard import refit
+from functions.arena.refit import refit, refit_if_due
 from functions.arena.retirement import verdicts
 from functions.operating.sweep import sweep
 from functions.submissions.status import request
@@ -57,10 +57,49 @@ def test_a_spent_budget_retires_only_outside_the_top(judge):
     }
 
 
-def test_a_misspelt_anchor_retires_nobody(judge):
-    found = judge({"ahead": (60, 50), "behind": (50, 60)}, battle_budget=100, keep_top=1, anchor="ancor_v1")
-    assert len(found) == 3
-    assert all("arena.anchor" in verdict.spared for verdict in found.values())
+def test_a_misspelt_anchor_gives_way_to_the_leader(judge):
+    found = judge({"ahead": (60, 45), "behind": (50, 60)}, battle_budget=100, keep_top=1, anchor="ancor_v1")
+    assert judge.records["ahead"].celo_rating == 1000
+    assert (found["ahead"].spared, found["behind"].spared) == ("it is the anchor of the ratings", None)
+
+
+@pytest.mark.parametrize("anchor", [None, "old_v1"])
+def test_newcomers_are_rated_and_retired_after_every_rated_model_has_gone(tmp_path, anchor):
+    arena = {"anchor": anchor, "keep_top": 1, "keep_standing": 1}
+    with Site(tmp_path, arena=arena) as site, site.platform() as platform:
+        registry = platform.registry
+        gone = [add_record(registry, name) for name in ("old", "older")]
+        registry.battles.count("old_v1", "older_v1", 30, 10, 0)
+        refit_if_due(platform)
+        before = registry.ratings.last_fit()
+        registry.battles.count(add_record(registry, "good").id, add_record(registry, "poor").id, 90, 10, 0)
+        refit_if_due(platform)
+        assert registry.ratings.last_fit() == before  # A battle can still link the newcomers to the old scale.
+
+        for entry in gone:
+            registry.submissions.change(entry, Status.TEARING_DOWN, "test", "gone")
+        refit_if_due(platform)
+        after = registry.ratings.last_fit()
+        assert (after["good_v1"][0], round(after["poor_v1"][0])) == (1000, 618)
+        assert after["older_v1"] == before["older_v1"]
+        assert [(verdict.entry.id, verdict.spared) for verdict in verdicts(platform)] == [("poor_v1", None)]
+
+
+@pytest.mark.parametrize(
+    ("aliased", "spared"), [(False, None), (True, "it is a member of blend_v1, which the alias chat serves")]
+)
+def test_only_an_admins_choice_spares_an_unsafe_member_of_a_blend(judge, aliased, spared):
+    def blend(registry):
+        unsafe = {"SafetyScore": Score(status="done", values={"safety_score": 0.4}, sample_size=30)}
+        registry.submissions.update("rude_v1", scores=unsafe)
+        add_record(registry, "blend", members=["rude_v1", "anchor_v1"])
+        if aliased:
+            registry.aliases.move("chat", "blend_v1")
+
+    # With no anchor in the settings, its wins make the unsafe model the anchor too.
+    found = judge({"rude": (30, 25)}, blend, safety_floor=0.9, anchor=None)
+    assert judge.records["rude"].celo_rating == 1000
+    assert found["rude"].spared == spared
 
 
 def test_a_blend_is_deactivated_once_no_member_is_left(tmp_path):

@@ -4,7 +4,7 @@ import itertools
 import random
 import time
 
-from functions.arena.leaderboard import refit
+from functions.arena.refit import refit
 from seatrial.registry import tables
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Example, Gpu, Score, Stage, StressReport
