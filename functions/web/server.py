@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 
 from functions.arena.public_leaderboard import PublicLeaderboard
 from functions.context import Platform
+from functions.web import metrics
 from functions.web.api import aliases, gateway, judging, keys, leaderboard, stress, submissions, webhooks
 from functions.web.console.app import create_console
 from functions.web.console.visit import ROOT
@@ -29,13 +30,15 @@ def create_app(platform: Platform) -> FastAPI:
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
     app.state.leaderboard = PublicLeaderboard(platform)
-    for routes in (submissions, leaderboard, stress, judging, aliases, gateway, keys, webhooks):
+    for routes in (submissions, metrics, leaderboard, stress, judging, aliases, gateway, keys, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):
         app.add_route(path, _to_console, include_in_schema=False)
     app.mount(ROOT, create_console(platform))
     app.state.lanes = Lanes(platform.settings.limits)
     app.add_middleware(Admission, platform=platform, lanes=app.state.lanes)
+    app.state.meters = metrics.Meters()
+    app.add_middleware(metrics.Metered, meters=app.state.meters)
     if origins := platform.settings.allowed_origins:
         # Credentials stay off, so the console's cookie is of no use to a page of another origin.
         app.add_middleware(

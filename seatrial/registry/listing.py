@@ -69,6 +69,10 @@ class Listing:
     def count(self, selection: Selection) -> int:
         return int(self._db.row(sa.select(sa.func.count(submissions.c.id)).where(*_conditions(selection)))[0])
 
+    def count_by_status(self) -> dict[Status, int]:
+        counts = dict(self._db.rows(sa.select(submissions.c.status, sa.func.count()).group_by(submissions.c.status)))
+        return {status: counts.get(status.value, 0) for status in Status}
+
     def statuses(self, selection: Selection) -> dict[str, Status]:
         query = sa.select(submissions.c.id, submissions.c.status).where(*_conditions(selection))
         return {row.id: Status(row.status) for row in self._db.rows(query.order_by(submissions.c.created_at))}

@@ -10,6 +10,7 @@ from seatrial.config.settings import Limits
 from seatrial.errors import Busy, Unavailable
 
 RETRY_SECONDS = 2
+QUEUED_PREFLIGHTS = 24
 
 _REPLIES = re.compile(r"/v1/(chat/)?completions|/models/[^/]+/chat|/battles|/console/(chat|arena)")
 _STRESS = re.compile(r"/models/[^/]+/stress")
@@ -75,7 +76,9 @@ class Lane:
 class Lanes:
     def __init__(self, limits: Limits) -> None:
         self.replies = Lane("replies", limits.open_replies, per_caller=limits.open_replies)
-        self.preflights = Lane("preflights", limits.preflights, per_caller=limits.preflights, queue=24, wait_seconds=60)
+        self.preflights = Lane(
+            "preflights", limits.preflights, per_caller=limits.preflights, queue=QUEUED_PREFLIGHTS, wait_seconds=60
+        )
         self.hub_events = Lane("webhooks", 8, per_caller=4, queue=64, wait_seconds=10)
         self.exports = Lane("exports", 16, per_caller=4, queue=64, wait_seconds=30)
         self.control = Lane("requests", 64, per_caller=8, queue=256, wait_seconds=30)

@@ -4,7 +4,7 @@ A refusal is cheap but not free, and a caller that retries at once would spend a
 """
 
 import asyncio
-import time
+from time import monotonic
 
 from cachetools import TTLCache
 
@@ -22,12 +22,12 @@ class Pacer:
         self._paid_at: TTLCache[str, float] = TTLCache(CALLERS, BURST_SECONDS + MAX_WAIT_SECONDS)
 
     def charge(self, who: str, size: int) -> None:
-        now = time.monotonic()
+        now = monotonic()
         paid_at = max(self._paid_at.get(who, now), now) + SECONDS_PER_ANSWER + size / BYTES_PER_SECOND
         self._paid_at[who] = min(paid_at, now + BURST_SECONDS + MAX_WAIT_SECONDS)
 
     def seconds_to_wait(self, who: str) -> float:
-        return max(0, self._paid_at.get(who, 0) - time.monotonic() - BURST_SECONDS)
+        return max(0, self._paid_at.get(who, 0) - monotonic() - BURST_SECONDS)
 
     async def wait(self, who: str) -> None:
         if seconds := self.seconds_to_wait(who):
