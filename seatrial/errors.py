@@ -8,7 +8,9 @@ from typing import ClassVar
 _EXTRAS = {
     module: extra
     for extra, modules in {
-        "server": "alembic boto3 cryptography fastapi jinja2 numpy psutil pulumi sqlalchemy tenacity uvicorn",
+        "server": (
+            "alembic blake3 boto3 cryptography fastapi jinja2 llvmlite numpy psutil pulumi sqlalchemy tenacity uvicorn"
+        ),
         "models": "compressed_tensors huggingface_hub prometheus_client safetensors torch transformers",
         "cloud": "kubernetes modal psycopg pulumi_aws pulumi_kubernetes",
     }.items()

@@ -40,8 +40,11 @@ class Receipts:
         receipt = _Receipt(key=self._key(shard), written=written)
         self._store.write(shard.name + RECEIPT, receipt.model_dump_json().encode())
 
-    def read(self, shard: OutputShard, sizes: Mapping[str, int]) -> WrittenShard | None:
-        """None unless this very shard is there whole. `sizes` is the destination's listing."""
+    def finished(self, shards: Sequence[OutputShard], sizes: Mapping[str, int]) -> dict[str, WrittenShard]:
+        """Those that an earlier attempt stored whole, by name. `sizes` is the destination's listing."""
+        return {shard.name: written for shard in shards if (written := self._read(shard, sizes))}
+
+    def _read(self, shard: OutputShard, sizes: Mapping[str, int]) -> WrittenShard | None:
         if sizes.get(shard.name) != shard.size or shard.name + RECEIPT not in sizes:
             return None
         try:
@@ -69,8 +72,7 @@ def finish(job: QuantizeJob, parts: Sequence[PartResult], reporter: Reporter) ->
         manifests.append(_joined([part.reward for part in parts if part.reward]))
     stores = [preparation.destination.open() for preparation in job.preparations]
     for store, manifest in zip(stores, manifests, strict=True):
-        for name in store.files().keys() - manifest.files.keys():
-            store.delete(name)
+        _remove_receipts(store, manifest)
     model = manifests[0]
     if model.errors:
         worst = max(model.errors, key=model.errors.__getitem__)
@@ -90,6 +92,14 @@ def abandon(job: QuantizeJob, reporter: Reporter, *, keep_finished: bool) -> Non
                 store.purge()
         except SeatrialError as error:
             reporter.log(f"Could not remove the partial files. {error}", "WARNING")
+
+
+def _remove_receipts(store: Store, manifest: Manifest) -> None:
+    for name in store.files():
+        if name.endswith(RECEIPT):
+            if (shard := name.removesuffix(RECEIPT)) not in manifest.files:  # Another release laid it out.
+                store.delete(shard)
+            store.delete(name)
 
 
 def _has_receipts(names: Mapping[str, int]) -> bool:

@@ -1,5 +1,7 @@
 """The quantize job: a model and its reward model, from their sources to the store, whole or one part of it."""
 
+from collections.abc import Set
+
 from gpu.quantize import copies, destinations
 from gpu.quantize.blocks import Conversion
 from gpu.quantize.destinations import Receipts, WrittenShard
@@ -77,10 +79,19 @@ class _ModelWriter:
         recipe = checkpoint.recipe(facts.scheme, facts.group)
         all_shards = output_shards(checkpoint.plan(recipe), recipe)
         small_files = checkpoint.side_files(recipe) | index_file(all_shards) if self._part.index == 0 else {}
-        files = {name: write_small(self._target, name, data) for name, data in small_files.items()}
-
         own_shards = share_out(all_shards, self._part.count)[self._part.index]
-        written = self._write_shards(model, recipe, own_shards, resumable=len(all_shards) > 1)
+        receipts = Receipts(self._target, facts.reuse_key) if facts.reuse_key and len(all_shards) > 1 else None
+
+        left_behind = self._target.files()
+        for name in (*small_files, *(shard.name for shard in own_shards)):
+            if name + UPLOADING in left_behind:
+                self._target.abort_upload(name)
+        finished = receipts.finished(own_shards, left_behind) if receipts else {}
+        if finished:
+            self._log(f"Resuming {facts.source.name}: {len(finished)} of {len(own_shards)} shards are stored already.")
+
+        files = {name: write_small(self._target, name, data) for name, data in small_files.items()}
+        written = finished | self._write_shards(model, recipe, own_shards, finished.keys(), receipts)
         return Manifest(
             repo=facts.source.name,
             revision=facts.source.revision,
@@ -93,13 +104,8 @@ class _ModelWriter:
         )
 
     def _write_shards(
-        self, model: OpenModel, recipe: Recipe, shards: list[OutputShard], resumable: bool
+        self, model: OpenModel, recipe: Recipe, shards: list[OutputShard], finished: Set[str], receipts: Receipts | None
     ) -> dict[str, WrittenShard]:
-        reuse_key = self._facts.reuse_key
-        receipts = Receipts(self._target, reuse_key) if reuse_key and resumable else None
-        finished = self._take_up(shards, receipts)
-        remaining = [shard for shard in shards if shard.name not in finished]
-
         streamed_share = 1 - UNPACKING_SHARE if model.was_unpacked else 1
         source_bytes = sum(shard.source_size for shard in shards)
 
@@ -109,26 +115,13 @@ class _ModelWriter:
         for shard in shards:
             if shard.name in finished:
                 advance(shard.source_size)
+        remaining = [shard for shard in shards if shard.name not in finished]
 
         kernel = best_kernel() if recipe.targets else cpu_kernel()
         if recipe.targets:
             self._log(f"Quantizing {self._facts.source.name} to {recipe.scheme} on {kernel.device}.")
         stream = WeightStream(model.weight_files, Conversion(recipe, kernel, model.edit), self._progress.stop)
-        return finished | stream.write(remaining, self._target, advance, receipts.write if receipts else None)
-
-    def _take_up(self, shards: list[OutputShard], receipts: Receipts | None) -> dict[str, WrittenShard]:
-        """The shards that an earlier attempt finished. Those that it left half written are removed."""
-        sizes, finished = self._target.files(), {}
-        for shard in shards:
-            if shard.name + UPLOADING in sizes:
-                self._target.abort_upload(shard.name)
-            if receipts and (written := receipts.read(shard, sizes)):
-                finished[shard.name] = written
-        if finished:
-            self._log(
-                f"Resuming {self._facts.source.name}: {len(finished)} of {len(shards)} shards are stored already."
-            )
-        return finished
+        return stream.write(remaining, self._target, advance, receipts.write if receipts else None)
 
     def _advance(self, share: float) -> None:
         """`share` is of this part's work on this model."""

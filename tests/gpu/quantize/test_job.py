@@ -2,7 +2,10 @@
 
 import hashlib
 import math
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -105,6 +108,22 @@ def test_the_job_runs_as_a_worker_process(tiny_model, root):
     payload = job_for(root, model=tiny_model).model_dump(mode="json")
     assert run_child("gpu.jobs", {"name": "quantize", "payload": payload}, Recorder())["scheme"] == "int8"
     checked(root / "a")
+
+
+def test_the_job_needs_neither_a_compiler_nor_the_libraries_that_are_slow_to_load(tiny_model, root):
+    script = """
+import sys
+from types import SimpleNamespace
+from gpu.quantize.job import prepare
+from seatrial.work.jobs import QuantizeJob
+silent = SimpleNamespace(log=lambda *_: None, progress=lambda *_: None)
+prepare(QuantizeJob.model_validate_json(sys.argv[1]), silent)
+print(*{"boto3", "httpx", "numpy", "sqlalchemy", "torch"} & sys.modules.keys())
+"""
+    command = [sys.executable, "-c", script, job_for(root, model=tiny_model).model_dump_json()]
+    done = subprocess.run(command, env=os.environ | {"PATH": ""}, stdout=subprocess.PIPE, check=True)
+    assert done.stdout.split() == []
+    assert checked(root / "a").errors
 
 
 def test_duplicate_weights_are_read_once(hub, own_model, tiny_model, root):

@@ -73,7 +73,7 @@ def assert_same(kernel, reference, bits, dtype, recipe, offset=0, errors=True):
 
 @each_dtype
 @each_recipe
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=60)
 @given(data=st.data())
 def test_any_weights_at_any_width_and_alignment_give_the_references_bytes(dtype, recipe, data):
     bits, offset = data.draw(matrices(dtype, recipe.scheme)), data.draw(st.integers(0, 3))
