@@ -123,7 +123,7 @@ def merge(adapter: Adapter, base: Base, role: Role | None) -> Merged:
         may_be_tied = any(values.get("tie_word_embeddings", True) for values in _config_levels(base.config))
         model_type = str(_config_levels(base.config)[-1].get("model_type"))
         tensors = adapter.stored.tensors
-        changes = match_tensors(adapter.config, tensors, BaseTensors(base_tensors), model_type, may_be_tied)
+        changes = match_tensors(adapter.config, tensors, BaseTensors(base_tensors, model_type), model_type, may_be_tied)
     in_place = {located.tensor.name: located for located in base_tensors}
     replaced = [change for name, change in changes.tensors.items() if change.start != in_place.get(name)]
     # The widest come first, so that every tensor starts at a multiple of its item size.

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from seatrial.checkpoint.adapters.changes import Located
+from seatrial.checkpoint.architectures.catalog import catalog
+from seatrial.checkpoint.architectures.patterns import join_name, split_name
 from seatrial.checkpoint.files import quoted
 from seatrial.errors import BadModel
 
@@ -33,8 +35,16 @@ def is_text(name: str) -> bool:
     return not plain_name(name).startswith(_NOT_TEXT)
 
 
+def _stored_names(model_type: str) -> dict[str, str]:
+    """For the tensors that transformers renames as it loads them: from the name in memory to the name in files."""
+    entry = catalog()["models"].get(model_type)
+    renames = entry["layout"]["renames"] if entry and "layout" in entry else {}
+    return {plain_name(in_memory): plain_name(stored) for in_memory, stored in renames.items()}
+
+
 class BaseTensors:
-    def __init__(self, tensors: Iterable[Located]) -> None:
+    def __init__(self, tensors: Iterable[Located], model_type: str) -> None:
+        self._stored_as = _stored_names(model_type)
         self._exact = {located.tensor.name: located for located in tensors}
         self._plain: dict[str, list[Located]] = defaultdict(list)
         for name, located in self._exact.items():
@@ -44,6 +54,9 @@ class BaseTensors:
         if name in self._exact:
             return self._exact[name]
         found = self._plain.get(plain_name(name), [])
+        pattern, numbers = split_name(plain_name(name))
+        if not found and pattern in self._stored_as:
+            found = self._plain.get(join_name(self._stored_as[pattern], numbers), [])
         if len(found) > 1:
             both = " or ".join(quoted(located.tensor.name) for located in found[:2])
             raise BadModel(f"its {quoted(name)} could mean the base's {both}. Check that it is this model's adapter.")

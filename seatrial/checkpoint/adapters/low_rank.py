@@ -59,7 +59,7 @@ def _on_matrix(
     module = factors.module
     weight = find(f"{module}.weight")
     if weight is None:
-        raise BadModel(f"it adapts {quoted(module)}, which the base does not have. {WRONG_BASE}")
+        raise _no_such_tensor(module)
     if len(weight.shape) != 2:
         raise BadModel(f"it adapts {quoted(module)}, which is no linear layer or embedding. {MERGE_IT_YOURSELF}")
     a, b = _checked_pair(factors, config.rank(pattern_name))
@@ -95,7 +95,7 @@ def _on_experts(
     else:
         by_expert = _experts_apart(factors.module, parameter, find)
         if not by_expert:
-            raise BadModel(f"it adapts {quoted(name)}, which the base does not have. {WRONG_BASE}")
+            raise _no_such_tensor(name)
         pieces = [piece for expert in by_expert for piece in expert]
         experts, width = len(by_expert), pieces[0].shape[1]
         rows = sum(piece.shape[0] for piece in by_expert[0])
@@ -135,6 +135,13 @@ def _checked_pair(factors: Factors, rank: int) -> tuple[Located, Located]:
     if 4 * max(a.tensor.count, b.tensor.count) > FACTOR_LIMIT:
         raise BadModel(f"a factor of {module} is over {FACTOR_LIMIT // MIB} MiB in fp32. {MERGE_IT_YOURSELF}")
     return a, b
+
+
+def _no_such_tensor(name: str) -> BadModel:
+    return BadModel(
+        f"it adapts {quoted(name)}, which the base does not have. {WRONG_BASE} If this is that model, transformers "
+        f"cuts the layer out of a larger tensor as it loads. {MERGE_IT_YOURSELF}"
+    )
 
 
 def _check_shape(name: str, trained_on: tuple[int, ...], found: tuple[int, ...]) -> None:

@@ -55,6 +55,8 @@ CASES = {
     "dora on conv1d": (GPT2, ALL | {"use_dora": True}),
     "fused projections": ({"model_type": "phi3"}, ALL),
     "mixtral": ({"model_type": "mixtral", "num_local_experts": 3}, ALL),
+    "tensors that transformers renames": ({"model_type": "granitemoe", "num_local_experts": 3}, EXPERTS),
+    "a head of another name": ({"model_type": "gpt_neox"}, {"target_modules": ["query_key_value", "lm_head"]}),
     "experts": (QWEN_MOE | {"moe_intermediate_size": 32}, EXPERTS),
     "square experts": (QWEN_MOE | {"moe_intermediate_size": 64}, EXPERTS | {"use_rslora": True}),
     "transposed experts": ({"model_type": "gpt_oss", "num_local_experts": 4, "intermediate_size": 128}, EXPERTS),
