@@ -7,6 +7,7 @@ from typing import Any
 
 import modal
 
+from functions.arena.compare.work import run_comparison
 from functions.context import Platform
 from functions.operating import sweep as sweeping
 from functions.pipeline.advance import advance
@@ -63,6 +64,13 @@ def pipeline(submission_id: str, stress_run: int = 0) -> dict[str, str] | None:
 def teardown(submission_id: str) -> dict[str, str] | None:
     """Destroys the stack of a submission that is on its way out, or stops the service of an inactive one."""
     return _advance(submission_id)
+
+
+@app.function(memory=1024, timeout=6 * HOURS, scaledown_window=2)
+def compare(comparison_id: str) -> None:
+    """If its time runs out, the sweep starts another, which goes on from there."""
+    with Platform(environment) as platform:
+        run_comparison(platform, comparison_id)
 
 
 @app.function(scaledown_window=2)

@@ -57,5 +57,10 @@ def score_job(sealed: str) -> dict[str, Any]:
     return _run("score", sealed)
 
 
+@app.function(gpu=gpus.scorer_gpu, memory=4096, timeout=1 * HOURS, scaledown_window=2)
+def reward_job(sealed: str) -> dict[str, Any]:
+    return _run("reward", sealed)
+
+
 def _run(name: JobName, sealed: str) -> dict[str, Any]:
     return run_remotely(environment, name, sealed, modal.current_function_call_id() or "")

@@ -4,7 +4,7 @@ from typing import Any, assert_never
 
 from seatrial.values import Value
 from seatrial.work.children import Reporter, serve_parent
-from seatrial.work.jobs import AnyJob, QuantizeJob, QuantizePartJob, ScoreJob, StressJob, parse_job
+from seatrial.work.jobs import AnyJob, QuantizeJob, QuantizePartJob, RewardJob, ScoreJob, StressJob, parse_job
 
 
 def run_job(job: AnyJob, reporter: Reporter) -> Value:
@@ -26,6 +26,10 @@ def run_job(job: AnyJob, reporter: Reporter) -> Value:
             from gpu.scorers.job import score
 
             return score(job, reporter)
+        case RewardJob():
+            from gpu.scorers.rewards import score_replies
+
+            return score_replies(job, reporter)
         case _:
             assert_never(job)
 

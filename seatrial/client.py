@@ -3,8 +3,9 @@
 import math
 import time
 import uuid
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -12,6 +13,9 @@ import httpx
 
 from seatrial import errors
 from seatrial.callers import KeyRecord, NewKey, Scope
+from seatrial.comparing.prompts import Prompt
+from seatrial.comparing.prompts_file import read_prompts
+from seatrial.comparing.records import ComparedPrompt, Comparison, ComparisonRequest
 from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.serving.events import EVENT_STREAM, read_deltas
 from seatrial.submission.fields import Submission
@@ -117,6 +121,52 @@ class Client:
         """JSON lines of prompt, chosen and rejected. Those of every submission take an admin's key."""
         response = self._send("GET", _path(submission_id, "preferences") if submission_id else "/preferences")
         return (line + "\n" for line in response.text.split("\n") if line)
+
+    def compare(
+        self,
+        submission_ids: Sequence[str],
+        prompts: Path | str | Sequence[str | Mapping[str, object] | Prompt],
+        *,
+        reward_model: str | None = None,
+        title: str = "",
+    ) -> Comparison:
+        """`prompts` is the path of a prompts file, or its rows. The same call again takes up an unfinished one."""
+        if isinstance(prompts, Path | str):
+            file = read_prompts(Path(prompts))
+            prompts, title = file.prompts, title or file.name
+        fields = {"submission_ids": submission_ids, "prompts": prompts, "reward_model": reward_model, "title": title}
+        body = ComparisonRequest.parse(fields).model_dump(mode="json", exclude_defaults=True)
+        return Comparison.model_validate(self._call("POST", "/comparisons", json=body))
+
+    def wait_for_comparison(
+        self, comparison_id: str, *, on_progress: Callable[[Comparison], None] | None = None
+    ) -> Comparison:
+        """Until it is done or has failed. Look at the `status` of what comes back."""
+        while (comparison := self.comparison(comparison_id)).status == "running":
+            if on_progress:
+                on_progress(comparison)
+            time.sleep(1)
+        return comparison
+
+    def comparison(self, comparison_id: str) -> Comparison:
+        return Comparison.model_validate(self._call("GET", f"/comparisons/{_segment(comparison_id)}"))
+
+    def comparisons(self) -> list[Comparison]:
+        return [Comparison.model_validate(one) for one in self._call("GET", "/comparisons")]
+
+    def comparison_replies(self, comparison_id: str) -> list[ComparedPrompt]:
+        """Each prompt, with its replies and verdicts."""
+        path = f"/comparisons/{_segment(comparison_id)}/replies"
+        rows: list[ComparedPrompt] = []
+        while page := self._call("GET", path, params={"offset": len(rows)}):
+            rows += map(ComparedPrompt.model_validate, page)
+        return rows
+
+    def resume_comparison(self, comparison_id: str) -> Comparison:
+        return Comparison.model_validate(self._call("POST", f"/comparisons/{_segment(comparison_id)}/resume"))
+
+    def delete_comparison(self, comparison_id: str) -> Comparison:
+        return Comparison.model_validate(self._call("DELETE", f"/comparisons/{_segment(comparison_id)}"))
 
     def aliases(self) -> list[Alias]:
         """This and the other methods on aliases take an admin's key."""

@@ -98,7 +98,7 @@ def _newton(graph: Graph, won: Floats, lost: Floats) -> tuple[Floats, Floats]:
 
     def leads(at: Floats) -> Floats:
         with_anchor = np.append(at, 0)
-        return with_anchor[graph.first] - with_anchor[graph.second]
+        return np.asarray(with_anchor[graph.first] - with_anchor[graph.second])
 
     def loss(at: Floats) -> float:
         lead = leads(at)

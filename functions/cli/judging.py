@@ -9,7 +9,6 @@ import typer
 
 from functions.cli import options, output, views
 from functions.cli.options import Env, Json
-from seatrial.errors import InvalidInput
 
 app = typer.Typer()
 
@@ -43,11 +42,7 @@ def export_preferences(
     with options.backend(env) as backend:
         lines = backend.preferences(submission_id)
         if file:
-            try:
-                with file.open("w") as target:
-                    count = sum(1 for line in lines if target.write(line))
-            except OSError as error:
-                raise InvalidInput(f"Cannot write {file}: {error.strerror}.") from None
+            count = output.write_file(file, lines)
             output.emit({"rows": count}, as_json, lambda _: output.line(f"Wrote {count} rows to {file}"))
         elif as_json:
             output.print_json([json.loads(line) for line in lines])

@@ -1,6 +1,6 @@
 """The client's methods, done here by the operator instead of asked of a server."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,6 +10,8 @@ from functions.operating import keys
 from functions.releases import aliases
 from functions.submissions import queries
 from seatrial.callers import OPERATOR, KeyRecord, NewKey, Scope
+from seatrial.comparing.prompts import Prompt
+from seatrial.comparing.records import ComparedPrompt, Comparison, ComparisonRequest
 from seatrial.config.environment import Environment
 from seatrial.releases import Alias, AliasChange, Rollback
 from seatrial.submission.fields import Submission
@@ -97,6 +99,49 @@ class Local:
         from functions.arena.battles import preferences
 
         return preferences(self.platform, OPERATOR, submission_id)
+
+    def compare(
+        self, submission_ids: Sequence[str], prompts: Sequence[Prompt], *, reward_model: str | None, title: str
+    ) -> Comparison:
+        from functions.arena.compare.comparisons import start_comparison
+
+        fields = {"submission_ids": submission_ids, "prompts": prompts, "reward_model": reward_model, "title": title}
+        return start_comparison(self.platform, OPERATOR, ComparisonRequest.parse(fields), dispatch=False)
+
+    def resume_comparison(self, comparison_id: str) -> Comparison:
+        from functions.arena.compare.comparisons import resume_comparison
+
+        return resume_comparison(self.platform, OPERATOR, comparison_id, dispatch=False)
+
+    def compare_in_background(self, comparison_id: str) -> None:
+        from functions.arena.compare.work import hand_to_worker
+
+        hand_to_worker(self.platform, comparison_id)
+
+    def wait_for_comparison(self, comparison_id: str, *, on_progress: Callable[[Comparison], None]) -> Comparison:
+        from functions.arena.compare.work import wait_for_comparison
+
+        return wait_for_comparison(self.platform, comparison_id, on_progress)
+
+    def comparison(self, comparison_id: str) -> Comparison:
+        from functions.arena.compare.comparisons import read_comparison
+
+        return read_comparison(self.platform, OPERATOR, comparison_id)
+
+    def comparisons(self) -> list[Comparison]:
+        from functions.arena.compare.comparisons import list_comparisons
+
+        return list_comparisons(self.platform, OPERATOR)
+
+    def comparison_replies(self, comparison_id: str) -> list[ComparedPrompt]:
+        from functions.arena.compare.comparisons import read_replies
+
+        return read_replies(self.platform, OPERATOR, comparison_id, limit=None)
+
+    def delete_comparison(self, comparison_id: str) -> Comparison:
+        from functions.arena.compare.comparisons import delete_comparison
+
+        return delete_comparison(self.platform, OPERATOR, comparison_id)
 
     def aliases(self) -> list[Alias]:
         return aliases.list_aliases(self.platform, OPERATOR)

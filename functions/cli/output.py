@@ -4,9 +4,10 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
-from seatrial.errors import SeatrialError
+from seatrial.errors import InvalidInput, SeatrialError
 
 if TYPE_CHECKING:
     from seatrial.submission.records import Delta, Reply
@@ -77,6 +78,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def write_file(path: Path, lines: Iterable[str]) -> int:
+    """Returns how many lines were written."""
+    try:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            return sum(1 for text in lines if file.write(text))
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def seconds(value: float | None) -> str | None:

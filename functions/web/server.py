@@ -13,7 +13,7 @@ from fastapi.responses import RedirectResponse
 from functions.arena.public_leaderboard import PublicLeaderboard
 from functions.context import Platform
 from functions.web import metrics
-from functions.web.api import aliases, gateway, judging, keys, leaderboard, stress, submissions, webhooks
+from functions.web.api import aliases, comparisons, gateway, judging, keys, leaderboard, stress, submissions, webhooks
 from functions.web.console.app import create_console
 from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, error_response
@@ -30,7 +30,7 @@ def create_app(platform: Platform) -> FastAPI:
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
     app.state.leaderboard = PublicLeaderboard(platform)
-    for routes in (submissions, metrics, leaderboard, stress, judging, aliases, gateway, keys, webhooks):
+    for routes in (submissions, metrics, leaderboard, stress, judging, comparisons, aliases, gateway, keys, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):
         app.add_route(path, _to_console, include_in_schema=False)

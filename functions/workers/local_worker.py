@@ -24,15 +24,18 @@ class LocalWorker:
     def dispatch_stress(self, submission_id: str, number: int) -> None:
         self._start_background(submission_id, str(number))
 
+    def dispatch_comparison(self, comparison_id: str) -> None:
+        self._start_background(comparison_id, module="functions.arena.compare.background")
+
     def own_call(self) -> str | None:
         return None
 
     def cancel(self, call_ids: Collection[str]) -> None:
         """Local work makes no remote calls: its processes are found by their mark."""
 
-    def _start_background(self, *arguments: str) -> None:
+    def _start_background(self, *arguments: str, module: str = "functions.pipeline.background") -> None:
         process = subprocess.Popen(
-            [*children.python("functions.pipeline.background"), *arguments],
+            [*children.python(module), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -49,6 +49,9 @@ class ModalWorker:
     def dispatch_stress(self, submission_id: str, number: int) -> None:
         self._spawn("functions", "pipeline", submission_id, number)
 
+    def dispatch_comparison(self, comparison_id: str) -> None:
+        self._spawn("functions", "compare", comparison_id)
+
     def own_call(self) -> str | None:
         return modal.current_function_call_id()
 

@@ -25,6 +25,9 @@ class Worker(Protocol):
     def dispatch_stress(self, submission_id: str, number: int) -> None:
         """Have that stress run of the submission made in the background."""
 
+    def dispatch_comparison(self, comparison_id: str) -> None:
+        """Have the comparison carried through in the background. If this is lost, the sweep does it."""
+
     def own_call(self) -> str | None:
         """The remote call that this code runs in, if any."""
 

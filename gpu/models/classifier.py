@@ -10,6 +10,8 @@ from transformers import AutoModelForSequenceClassification
 
 from gpu.models.vocabulary import load_tokenizer
 from gpu.models.weights import load_whole
+from seatrial.errors import SeatrialError
+from seatrial.serving.reward_labels import rewarded_label
 
 BATCH_TOKENS = 8192
 """Bounds the memory of a batch, which on a GPU has only what vLLM leaves."""
@@ -54,3 +56,13 @@ class Classifier:
                 )
                 rows.append(self._model(**inputs.to(self._model.device)).logits.float().cpu())
         return torch.cat(rows)
+
+    def rewards(self, texts: Sequence[str], *, limit: int) -> list[float]:
+        """As a reward model: its one logit, or the probability of the better of its two labels."""
+        distinct = list(dict.fromkeys(texts))
+        logits = self.logits(distinct, limit=limit).double()
+        if not logits.isfinite().all():
+            raise SeatrialError("The reward model's output is not a number. Check its weights.")
+        scores = logits.softmax(-1)[:, rewarded_label(self.labels)] if len(self.labels) == 2 else logits[:, 0]
+        known = dict(zip(distinct, scores.tolist(), strict=True))
+        return [known[text] for text in texts]

@@ -6,8 +6,7 @@ from pathlib import Path
 import torch
 
 from gpu.predictor.fitting import CHARACTERS_PER_TOKEN, recent
-from seatrial.errors import BadModel, SeatrialError
-from seatrial.serving.reward_labels import rewarded_label
+from seatrial.errors import BadModel
 from seatrial.serving.spec import PredictorSpec
 from seatrial.submission.formatter import Conversation
 
@@ -30,11 +29,4 @@ class RewardModel:
         return source[-self._limit * CHARACTERS_PER_TOKEN :]
 
     def scores(self, texts: Sequence[str]) -> list[float]:
-        distinct = list(dict.fromkeys(texts))
-        logits = self._classifier.logits(distinct, limit=self._limit).double()
-        if not logits.isfinite().all():
-            raise SeatrialError("The reward model's output is not a number. Check its weights.")
-        labels = self._classifier.labels
-        scores = logits.softmax(-1)[:, rewarded_label(labels)] if len(labels) == 2 else logits[:, 0]
-        known = dict(zip(distinct, scores.tolist(), strict=True))
-        return [known[text] for text in texts]
+        return self._classifier.rewards(texts, limit=self._limit)

@@ -112,10 +112,7 @@ def preflight(submission: Submission, settings: Settings, *, token: str | None, 
     reward_notes: tuple[str, ...] = ()
     if submission.reward_repo:
         with _about(submission.reward_repo, "reward_repo"):
-            reward = _examine(submission.reward_repo, "reward", settings, token, hub_only)
-            _check_size(reward, limits.max_reward_parameters, "max_reward_parameters")
-            _check_engine(reward.checkpoint, settings, on_vllm=False)
-            reward_notes = reward.notes + _check_labels(reward)
+            reward, reward_notes = _examine_reward(submission.reward_repo, settings, token, hub_only)
     with _about(submission.model_repo, "model_repo"):
         tokens = _cache_tokens(submission, model.checkpoint, chat, settings.serving.concurrency)
         demand = demand_of(model.checkpoint, reward.checkpoint if reward else None, tokens)
@@ -141,6 +138,23 @@ def inspect_for_quantize(
             tokens = sizing.persona_cache_tokens(GenerationParams(), settings.serving.concurrency)
             choice = sizing.likely_scheme(demand_of(model.checkpoint, None, tokens), settings.gpus)
         return Inspection(model=model.facts(choice), notes=model.notes_for(scheme))
+
+
+def inspect_reward(source: str, settings: Settings, *, token: str | None, hub_only: bool) -> ModelFacts:
+    """A reward model by itself, to judge a comparison."""
+    with _about(source, "reward_model"):
+        reward, _ = _examine_reward(source, settings, token, hub_only)
+        return reward.facts("none")
+
+
+def _examine_reward(
+    source: str, settings: Settings, token: str | None, hub_only: bool
+) -> tuple[_Found, tuple[str, ...]]:
+    """Gives notes too."""
+    reward = _examine(source, "reward", settings, token, hub_only)
+    _check_size(reward, settings.limits.max_reward_parameters, "max_reward_parameters")
+    _check_engine(reward.checkpoint, settings, on_vllm=False)
+    return reward, reward.notes + _check_labels(reward)
 
 
 @contextmanager

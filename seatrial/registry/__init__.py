@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 from seatrial.registry.aliases import Aliases
 from seatrial.registry.battles import Battles
+from seatrial.registry.comparisons import Comparisons
 from seatrial.registry.database import Database
 from seatrial.registry.events import Events
 from seatrial.registry.facts import Facts
@@ -35,6 +36,7 @@ class Registry:
         self.facts = Facts(database)
         self.stress_runs = StressRuns(database)
         self.battles = Battles(database)
+        self.comparisons = Comparisons(database)
         self.feedback = FeedbackBook(database)
         self.ratings = Ratings(database)
         self.usage = Usage(database)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from seatrial.config.settings import Scoring, Stress
 from seatrial.prepared.manifest import Manifest
+from seatrial.serving.messages import ChatMessage
 from seatrial.serving.spec import Endpoint
 from seatrial.store import Location
 from seatrial.submission.fields import Profile
@@ -14,7 +15,7 @@ from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.records import Score, StressReport
 from seatrial.values import Value
 
-JobName = Literal["quantize", "quantize_part", "stress", "score"]
+JobName = Literal["quantize", "quantize_part", "stress", "score", "reward"]
 Result = TypeVar("Result", bound=Value, covariant=True)
 
 
@@ -115,7 +116,27 @@ class ScoreJob(Value):
     """A sample of the replies that real users got."""
 
 
-AnyJob = QuantizeJob | QuantizePartJob | StressJob | ScoreJob
+class RewardText(Value):
+    messages: tuple[ChatMessage, ...]
+    reply: str
+
+
+class Rewards(Value):
+    scores: tuple[float, ...]
+
+
+class RewardJob(Value):
+    """Gives a reward model's score for each text, in order."""
+
+    name: ClassVar[JobName] = "reward"
+    result_type: ClassVar[type[Rewards]] = Rewards
+
+    facts: ModelFacts
+    texts: tuple[RewardText, ...]
+    hub_token: str | None = Field(default=None, repr=False)
+
+
+AnyJob = QuantizeJob | QuantizePartJob | StressJob | ScoreJob | RewardJob
 
 
 def parse_job(name: JobName, payload: dict[str, Any]) -> AnyJob:

@@ -1,0 +1,1 @@
+"""Comparing submissions on a team's own prompts."""

@@ -1,0 +1,57 @@
+"""Has each model answer each prompt."""
+
+import time
+from functools import partial
+
+from functions.arena.compare.expected import expected_score
+from functions.arena.compare.run import Run
+from functions.submissions.chat import answer
+from seatrial.comparing.records import ComparedPrompt, ComparedReply
+from seatrial.errors import Conflict, SeatrialError, Superseded, Unavailable
+from seatrial.retry import with_retries
+from seatrial.serving.predictor_client import ChatRequest
+
+
+def collect_replies(run: Run) -> None:
+    """One model answers everything before the next begins, so that each is woken once, even in a pool of one."""
+    rows = run.rows()
+    at_once = max(run.platform.settings.serving.concurrency // 2, 1)  # The other half is left to the model's users.
+    for submission_id in run.plan.submission_ids:
+        missing = [row for row in rows if all(reply.submission_id != submission_id for reply in row.replies)]
+        replies = run.each(partial(_patiently, run, submission_id), missing, at_once)
+        for reply, row in zip(replies, missing, strict=True):
+            run.store.add_reply(run.held, row.number, reply)
+
+
+def _patiently(run: Run, submission_id: str, row: ComparedPrompt) -> ComparedReply:
+    """A model that is busy or waking says when to come back. One that is just gone stops the comparison."""
+    deadline = time.monotonic() + run.platform.settings.recovery.retry_seconds
+    while True:
+        try:
+            return with_retries(partial(_reply, run, submission_id, row), attempts=4)
+        except Unavailable as error:
+            if error.retry_after is None or time.monotonic() > deadline:
+                raise
+
+
+def _reply(run: Run, submission_id: str, row: ComparedPrompt) -> ComparedReply:
+    run.check()
+    platform, prompt = run.platform, row.prompt
+    entry = platform.registry.submissions.get(submission_id)
+    # Every model gets the same seed, so two copies of one model give the same replies.
+    limit: dict[str, object] = {"max_output_tokens": platform.settings.compare.reply_tokens}
+    request = ChatRequest(messages=prompt.messages, overrides=limit, seed=row.number)
+    started = time.monotonic()
+    try:
+        reply = answer(platform, entry, request)
+    except (Unavailable, Conflict, Superseded):
+        raise  # None of these says anything about the model's replies.
+    except SeatrialError as error:
+        return ComparedReply(submission_id=submission_id, text="", seconds=0, output_tokens=0, error=str(error))
+    return ComparedReply(
+        submission_id=submission_id,
+        text=reply.model_output.strip(),
+        seconds=time.monotonic() - started,
+        output_tokens=reply.output_tokens,
+        score=expected_score(reply.model_output, prompt.expected) if prompt.expected else None,
+    )

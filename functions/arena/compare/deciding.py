@@ -1,0 +1,108 @@
+"""Decides each pair of replies: by the expected answer, by a reward model, or by the judge."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from functions.arena.compare.expected import MIN_LEAD
+from functions.arena.compare.run import Run
+from gpu.scorers.judge import Judge
+from seatrial.checkpoint.login import ambient_token
+from seatrial.comparing.records import ComparedPrompt, ComparedReply, Outcome, Verdict
+from seatrial.errors import Conflict, SeatrialError
+from seatrial.work.jobs import RewardJob, RewardText
+
+JUDGE_REQUESTS_AT_ONCE = 4
+MAX_UNJUDGED = 0.25
+REWARD_BATCH = 1000
+"""Replies in one job. Each job loads the reward model anew, and its scores are stored when it ends."""
+
+
+class Match(NamedTuple):
+    row: ComparedPrompt
+    a: ComparedReply
+    b: ComparedReply
+
+    def verdict(self, outcome: Outcome) -> tuple[int, Verdict]:
+        return self.row.number, Verdict(a=self.a.submission_id, b=self.b.submission_id, outcome=outcome)
+
+
+def decide(run: Run) -> None:
+    if run.plan.reward:
+        _score_with_reward_model(run)
+    plain, for_judge = [], []
+    for match in _undecided(run.rows()):
+        if outcome := _without_judge(match):
+            plain.append(match.verdict(outcome))
+        else:
+            for_judge.append(match)
+    run.store.add_verdicts(run.held, plain)
+    if for_judge:
+        _ask_judge(run, for_judge)
+
+
+def _undecided(rows: list[ComparedPrompt]) -> Iterator[Match]:
+    for row in rows:
+        decided = {(verdict.a, verdict.b) for verdict in row.verdicts}
+        for a, b in itertools.combinations(row.replies, 2):
+            if (a.submission_id, b.submission_id) not in decided:
+                yield Match(row, a, b)
+
+
+def _without_judge(match: Match) -> Outcome | None:
+    row, a, b = match
+    if (a.error is None) != (b.error is None):
+        return "a" if a.error is None else "b"
+    if a.text == b.text:
+        return "tie"
+    if a.score is None or b.score is None:
+        return None
+    if a.score == b.score or (row.prompt.expected and abs(a.score - b.score) < MIN_LEAD):
+        return "tie"
+    return "a" if a.score > b.score else "b"
+
+
+def _score_with_reward_model(run: Run) -> None:
+    assert run.plan.reward is not None
+    token = ambient_token() if run.plan.operator_token else None
+    missing = [(row, one) for row in run.rows() for one in row.replies if one.score is None and one.error is None]
+    for start in range(0, len(missing), REWARD_BATCH):
+        batch = missing[start : start + REWARD_BATCH]
+        texts = tuple(RewardText(messages=row.prompt.messages, reply=reply.text) for row, reply in batch)
+        rewards = run.platform.worker.run(RewardJob(facts=run.plan.reward, texts=texts, hub_token=token), run)
+        keys = ((row.number, reply.submission_id) for row, reply in batch)
+        run.store.add_scores(run.held, dict(zip(keys, rewards.scores, strict=True)))
+
+
+def _ask_judge(run: Run, matches: list[Match]) -> None:
+    scoring = run.platform.settings.scoring
+    if scoring.judge_url is None or (scoring.judge_url, scoring.judge_model) != (run.plan.judge_url, run.plan.judge):
+        raise Conflict("The judge has been changed since this comparison began. Start a new comparison.")
+    unjudged = 0
+    with Judge(scoring.judge_url, scoring.judge_model, os.environ.get("SEATRIAL_JUDGE_KEY")) as judge:
+        outcomes = run.each(partial(_in_both_orders, judge), matches, JUDGE_REQUESTS_AT_ONCE)
+        for outcome, match in zip(outcomes, matches, strict=True):
+            run.store.add_verdicts(run.held, [match.verdict(outcome)])
+            unjudged += outcome == "unjudged"
+            if unjudged > MAX_UNJUDGED * max(len(matches), run.plan.judged_prompts):
+                run.store.forget_unjudged(run.held)
+                raise SeatrialError(
+                    f"The judge {scoring.judge_model} gave no usable verdict on {unjudged} of {len(matches)} pairs. "
+                    "Set scoring.judge_model to a model that follows instructions."
+                )
+
+
+def _in_both_orders(judge: Judge, match: Match) -> Outcome:
+    """A judge tends to favour one position, so a verdict that flips with the order is a tie."""
+    messages, a, b = match.row.prompt.messages, match.a.text, match.b.text
+    match judge.prefer(messages, a, b), judge.prefer(messages, b, a):
+        case ("first", "second"):
+            return "a"
+        case ("second", "first"):
+            return "b"
+        case (None, _) | (_, None):
+            return "unjudged"
+        case _:
+            return "tie"
