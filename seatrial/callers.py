@@ -9,7 +9,7 @@ from seatrial.values import Value
 Scope = Literal["all", "chat"]
 """What a key may do: all that its developer may, or only talk to models."""
 
-PLATFORM_ACTORS = frozenset({"pipeline", "sweep", "webhook"})
+PLATFORM_ACTORS = frozenset({"healing", "pipeline", "sweep", "webhook"})
 """The names under which the platform's own acts appear in a submission's history."""
 
 

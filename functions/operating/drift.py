@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import partial
 
 from functions.context import Platform
-from functions.operating.sweep_steps import Action, Step, change_status, each_record, failure
+from functions.operating.sweep_steps import Action, Step, change_status, each_record, failure, note
 from functions.pipeline.teardown import belongs_to_other_registry, has_files
 from functions.submissions.status import REDEPLOY
 from seatrial.errors import SeatrialError
 from seatrial.registry.entry import Entry
 from seatrial.store import Location
-from seatrial.submission.lifecycle import ACTIVE, GONE, HOLDS_FILES, Status
+from seatrial.submission.lifecycle import ACTIVE, GONE, HOLDS_FILES, Phase, Status
 from seatrial.submission.names import REWARD_SUFFIX
 
 
@@ -79,6 +79,11 @@ def _examine_model(platform: Platform, running: set[str], entry: Entry) -> Step 
     if entry.status is Status.INACTIVE or entry.service in running:
         return None
     if has_files(platform, entry):
+        if platform.services_of(entry).can_wake(entry.service):
+            # Only a dry run finds it still awake. A real sweep has begun the restart by now.
+            return note("restart", entry, "its service has died") if entry.place.phase is Phase.AWAKE else None
+        if entry.place.phase is Phase.PAUSED:
+            return None  # A worker is replacing it.
         return change_status(platform, "deactivate", entry, Status.INACTIVE, "its service has gone; its files remain")
     cause = "Its service and its files have gone: something else deleted them. Resubmit it."
     return change_status(platform, "fail", entry, Status.FAILED, cause, error=cause)

@@ -9,6 +9,7 @@ from functools import partial
 
 from functions.arena import retirement
 from functions.arena.leaderboard import refit
+from functions.capacity import pool, upkeep
 from functions.context import Platform
 from functions.operating import drift
 from functions.operating.sweep_steps import ACTOR, Action, Step, change_status, each_record, failure, note
@@ -22,6 +23,8 @@ from seatrial.releases import Alias
 from seatrial.submission.lifecycle import Status
 
 DAY = 86400
+BRIEF_WAIT_SECONDS = 15
+"""How long a sweep that hands its work on still waits for a sleep or a wake. On Modal, nobody else would finish it."""
 SLOW_RETRY_SECONDS = 3600
 """How long to leave a clean-up alone once it has failed `max_attempts` times."""
 
@@ -29,7 +32,12 @@ SLOW_RETRY_SECONDS = 3600
 def sweep(platform: Platform, *, dry_run: bool = False, wait: bool = False) -> list[Action]:
     """With `wait` the work is finished before this returns. Otherwise it is handed to workers."""
     done: list[Action] = []
+    try:
+        done += map(as_action, pool.preview(platform) if dry_run else _tend_pool(platform, wait))
+    except Exception as error:
+        done.append(failure("capacity", "cannot look", error))
     if not dry_run:
+        done += _chore("queue", platform.registry.queue.admit)
         done += _chore("ratings", partial(refit_if_due, platform))
         done += _chore("pruning", partial(prune_old_rows, platform))
     surveys: dict[str, Callable[[Platform], Iterator[Step]]] = {
@@ -54,6 +62,17 @@ def sweep(platform: Platform, *, dry_run: bool = False, wait: bool = False) -> l
     return done
 
 
+def as_action(event: pool.Event) -> Action:
+    return Action(action=event.action, name=event.submission_id, reason=event.reason, error=event.error)
+
+
+def _tend_pool(platform: Platform, wait: bool) -> list[pool.Event]:
+    restarts = upkeep.check_all(platform)
+    events = upkeep.settle(platform, platform.settings.serving.wake_seconds if wait else BRIEF_WAIT_SECONDS)
+    restarted = {event.submission_id for event in restarts}
+    return restarts + [event for event in events if event.error or event.submission_id not in restarted]
+
+
 def refit_if_due(platform: Platform) -> None:
     ratings = platform.registry.ratings
     unfitted, _ = ratings.unfitted()
@@ -70,6 +89,7 @@ def prune_old_rows(platform: Platform) -> None:
     registry.usage.forget(now - retention.usage_days * DAY, conversations)
     registry.keys.forget_old_rates()
     registry.events.forget_received()
+    registry.places.forget_dead_claims()
 
 
 def _chore(name: str, chore: Callable[[], object]) -> list[Action]:
@@ -110,8 +130,9 @@ def _failing_canaries(platform: Platform) -> Iterator[Step]:
 
 def _abandoned(platform: Platform) -> Iterator[Step]:
     submissions, max_attempts = platform.registry.submissions, platform.settings.recovery.max_attempts
-    for entry in submissions.with_work():
-        if is_held(entry):
+    # Work that holds a place comes first, since the rest may have to wait for that place.
+    for entry in sorted(submissions.with_work(), key=lambda entry: entry.place.phase is None):
+        if is_held(entry) or platform.registry.queue.holds_back(entry):
             continue
         keeps_failing = entry.status is not Status.PENDING and entry.work.attempts > max_attempts
         if keeps_failing and time.time() - entry.lease.expires < SLOW_RETRY_SECONDS:

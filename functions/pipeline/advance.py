@@ -4,6 +4,7 @@ import contextlib
 import time
 from typing import assert_never
 
+from functions.capacity.phases import log_once
 from functions.context import Platform
 from functions.pipeline import outgoing_webhooks, scoring, teardown
 from functions.pipeline.deploy import deploy
@@ -14,24 +15,32 @@ from seatrial.registry.leases import is_held
 from seatrial.submission.lifecycle import ACTIVE, Status
 
 POLL_SECONDS = 0.1
+QUEUED_POLL_SECONDS = 0.5
 
 
 def advance(
     platform: Platform, submission_id: str, *, attended: bool = False, on_progress: OnProgress | None = None
 ) -> None:
-    """Returns at once if another worker holds the submission: that one will see the new request.
+    """Returns at once if the work must queue, or if another worker holds the submission and so will see the request.
 
     `attended` means that a person waits at a terminal. Scorers are then left for later, and Ctrl-C gives up the deploy.
     """
+    start_queued(platform, but=submission_id)
+    if _must_queue(platform, platform.registry.submissions.get(submission_id)):
+        return
     acquired = platform.registry.leases.acquire(submission_id, platform.settings.recovery.lease_seconds)
     if acquired is None:
         return
     lease, as_left = acquired
-    with Hold(platform, lease, as_left, attended, on_progress) as hold:
-        hold.take_over(as_left)
-        while hold.next_work():
-            _attempt(hold)
-            outgoing_webhooks.deliver(platform)
+    try:
+        with Hold(platform, lease, as_left, attended, on_progress) as hold:
+            hold.take_over(as_left)
+            while hold.next_work():
+                _attempt(hold)
+                outgoing_webhooks.deliver(platform)
+    finally:
+        with contextlib.suppress(SeatrialError):  # The sweep starts them otherwise.
+            start_queued(platform)
 
 
 def wait_until_settled(platform: Platform, submission_id: str, on_progress: OnProgress | None = None) -> Entry:
@@ -48,8 +57,8 @@ def wait_until_settled(platform: Platform, submission_id: str, on_progress: OnPr
                 advance(platform, submission_id, attended=True, on_progress=on_progress)
             elif entry.work.setback and entry.lease.number >= first_new_lease and not is_held(entry):
                 raise SeatrialError(entry.work.setback)
-            if not submissions.get(submission_id).work.settled:
-                time.sleep(POLL_SECONDS)
+            if not (entry := submissions.get(submission_id)).work.settled:
+                time.sleep(QUEUED_POLL_SECONDS if platform.registry.queue.holds_back(entry) else POLL_SECONDS)
     except KeyboardInterrupt:
         start_work(platform, submissions.get(submission_id))
         raise
@@ -60,8 +69,28 @@ def wait_until_settled(platform: Platform, submission_id: str, on_progress: OnPr
 
 def start_work(platform: Platform, entry: Entry) -> None:
     """Hands outstanding work to a background worker, unless one holds the submission and so will notice it."""
-    if entry.has_work and not is_held(entry):
+    if entry.id in start_queued(platform):
+        return
+    if entry.has_work and not is_held(entry) and not _must_queue(platform, entry):
         platform.worker.dispatch(entry.id, teardown=entry.status not in ACTIVE)
+
+
+def start_queued(platform: Platform, *, but: str | None = None) -> list[str]:
+    """Gives the free `limits.workers` slots to those next in turn. The caller does the work of `but` itself."""
+    admitted = platform.registry.queue.admit()
+    for submission_id in admitted:
+        if submission_id != but:
+            platform.worker.dispatch(submission_id)
+    return admitted
+
+
+def _must_queue(platform: Platform, entry: Entry) -> bool:
+    queue = platform.registry.queue
+    if not queue.holds_back(entry):
+        return False
+    if position := queue.positions().get(entry.id):
+        log_once(platform, entry.id, f"Waiting for a worker (limits.workers): number {position} in the queue")
+    return True
 
 
 def _attempt(hold: Hold) -> None:

@@ -6,7 +6,7 @@ An attempt has three outcomes. It succeeds; it fails for good; or the platform i
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
-from functions.pipeline import teardown
+from functions.pipeline import place, teardown
 from functions.pipeline.hold import Hold
 from functions.pipeline.scoring import SCORERS, with_status
 from functions.workers.fan_out import run_quantize
@@ -49,6 +49,7 @@ def _run_stages(hold: Hold) -> None:
         hold.become(Status.INACTIVE, "prepared without deploying")
         return
     spec = template(hold)
+    place.take_place(hold)
     endpoint = start_service(hold, spec)
     stress_check(hold, endpoint)
     _go_live(hold, endpoint)
@@ -171,7 +172,7 @@ def _fail(hold: Hold, cause: str) -> None:
 
 
 def _prepare_stack(hold: Hold) -> None:
-    spec = hold.platform.spec(hold.entry, serving=hold.entry.work.deploy)
+    spec = hold.platform.spec(hold.entry, serving=hold.entry.work.deploy and place.may_start_early(hold))
     with hold.stack():
         hold.services.prepare(spec, hold.entry.deployment.driver, hold)
 

@@ -77,7 +77,7 @@ class Hold:
         """Releases in the same transaction that finds nothing to do, so that no request can fall in between."""
         with self._registry.leases.fenced(self.lease) as entry:
             runs_scorers = entry.work.scoring and not self.attended
-            if entry.work.settled and not runs_scorers:
+            if (entry.work.settled and not runs_scorers) or self._registry.queue.holds_back(entry):
                 self._registry.leases.release(self.lease)
                 return False
             self._registry.submissions.update(entry.id, attempts=entry.work.attempts + 1, setback=None)

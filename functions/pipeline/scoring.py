@@ -4,9 +4,11 @@ import os
 import time
 from typing import Literal
 
+from functions.capacity.gate import serving
 from functions.pipeline.hold import Hold
 from seatrial.errors import SeatrialError, Superseded, describe
 from seatrial.registry.entry import Entry
+from seatrial.serving.spec import Endpoint
 from seatrial.submission.records import Score, ScoreStatus
 from seatrial.work.jobs import ScoreJob
 
@@ -29,19 +31,12 @@ def score(hold: Hold) -> None:
 
 def _run(hold: Hold, name: Scorer) -> Score:
     platform, started = hold.platform, time.monotonic()
-    job = ScoreJob(
-        profile=hold.entry.profile,
-        scorer=name,
-        endpoint=platform.endpoint(hold.entry),
-        settings=platform.settings.scoring,
-        judge_key=os.environ.get("SEATRIAL_JUDGE_KEY"),
-        live=platform.registry.usage.live_sample(hold.entry.id),
-    )
     hold.log(f"{name} started")
     try:
         if hold.entry.work.attempts > (cap := platform.settings.recovery.max_attempts):
             raise SeatrialError(f"The worker died in each of {cap} attempts. `seatrial evaluate` tries again.")
-        result = platform.worker.run(job, hold)
+        with serving(platform, hold.entry, until=hold.check) as endpoint:
+            result = platform.worker.run(_job(hold, name, endpoint), hold)
     except Superseded:
         raise
     except SeatrialError as error:
@@ -51,6 +46,17 @@ def _run(hold: Hold, name: Scorer) -> Score:
         f"{name} finished in {time.monotonic() - started:.1f} s, on {result.sample_size} replies: {result.summary()}"
     )
     return result
+
+
+def _job(hold: Hold, name: Scorer, endpoint: Endpoint) -> ScoreJob:
+    return ScoreJob(
+        profile=hold.entry.profile,
+        scorer=name,
+        endpoint=endpoint,
+        settings=hold.platform.settings.scoring,
+        judge_key=os.environ.get("SEATRIAL_JUDGE_KEY"),
+        live=hold.platform.registry.usage.live_sample(hold.entry.id),
+    )
 
 
 def _store(hold: Hold, name: Scorer, result: Score) -> None:

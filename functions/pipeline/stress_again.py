@@ -3,6 +3,7 @@
 import secrets
 import time
 
+from functions.capacity.gate import serving
 from functions.context import Platform
 from seatrial import errors
 from seatrial.registry.entry import Entry
@@ -53,9 +54,9 @@ def run_stress(platform: Platform, submission_id: str, number: int) -> None:
 def _measure(platform: Platform, entry: Entry, supervisor: _Logged) -> StressReport:
     if entry.deployment.url is None:
         raise errors.Conflict(f"{entry.id} became {entry.status} before its stress check began.")
-    endpoint = platform.endpoint(entry)
     spec = platform.spec(entry, serving=True)
-    if spec.cluster and spec.cluster.min_replicas == 0:  # The warm-up may have to wait for a start from zero.
-        endpoint = endpoint.replace(timeout=spec.ready_seconds)
-    job = StressJob(endpoint=endpoint, settings=platform.settings.stress, profile=entry.profile)
-    return platform.worker.run(job, supervisor)
+    with serving(platform, entry, until=supervisor.check) as endpoint:
+        if spec.cluster and spec.cluster.min_replicas == 0:  # The warm-up may have to wait for a start from zero.
+            endpoint = endpoint.replace(timeout=spec.ready_seconds)
+        job = StressJob(endpoint=endpoint, settings=platform.settings.stress, profile=entry.profile)
+        return platform.worker.run(job, supervisor)

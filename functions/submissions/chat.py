@@ -8,22 +8,26 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from functions.capacity.gate import NotAwake, serving
+from functions.capacity.phases import can_stand_in
 from functions.context import Platform
 from seatrial.callers import Caller
-from seatrial.errors import Conflict, InvalidInput, NotFound, SeatrialError, Unavailable
+from seatrial.errors import Busy, Conflict, InvalidInput, NotFound, SeatrialError, Unavailable
 from seatrial.registry.entry import Entry
 from seatrial.serving import predictor_client
 from seatrial.serving.openai_requests import CompletionRequest
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.serving.spec import Endpoint
-from seatrial.submission.lifecycle import Status
+from seatrial.submission.lifecycle import Phase, Status
 from seatrial.submission.records import Delta, Reply
 
 LOGGED_FAILURES_AN_HOUR = 20
 
 T = TypeVar("T")
+Answer = TypeVar("Answer")
 
 
 @dataclass
@@ -79,8 +83,12 @@ def resolve(platform: Platform, caller: Caller, name: str, user: str | None = No
         return Route(platform.visible(caller, name))
     alias, entries = found
     entry = entries.get(alias.pick(user))
-    if entry is None or entry.status is not Status.DEPLOYED:  # If that is the canary, the next sweep ends it.
+    if entry is None or not can_stand_in(entry):  # A canary's share then goes to the current submission.
         entry = entries.get(alias.current) or platform.registry.submissions.get(alias.current)
+    if entry.place.fault and alias.previous:
+        previous = platform.registry.submissions.get(alias.previous)
+        if can_stand_in(previous):
+            return Route(previous)
     return Route(entry, alias.split)
 
 
@@ -92,12 +100,17 @@ def deployed_model(platform: Platform, caller: Caller, name: str) -> Entry:
 
 
 def chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Reply:
-    entry, split = resolve(platform, caller, name)
-    return _as_seen_by(caller, entry, answer(platform, entry, request, split))
+    def send(entry: Entry, split: int) -> Reply:
+        return _as_seen_by(caller, entry, answer(platform, entry, request, split))
+
+    return _routed(platform, caller, name, None, send)
 
 
-def answer(platform: Platform, entry: Entry, request: ChatRequest, split: int = 0) -> Reply:
-    """For a model of either profile, or a blend of them. The request may hold a conversation or messages."""
+def answer(platform: Platform, entry: Entry, request: ChatRequest, split: int = 0, *, wake: bool = True) -> Reply:
+    """For a model of either profile, or a blend of them. The request may hold a conversation or messages.
+
+    Without `wake`, a model that is not awake raises `NotAwake` at once.
+    """
     progress = Progress(request.last_message)
 
     def ask(model: Entry, endpoint: Endpoint) -> Generator[Reply]:
@@ -105,29 +118,30 @@ def answer(platform: Platform, entry: Entry, request: ChatRequest, split: int = 
         _note_delta(progress, Delta.whole(reply))
         yield reply.replace(model_name=model.id)
 
-    (reply,) = _relay(platform, entry, progress, ask, split)
+    (reply,) = _relay(platform, entry, progress, ask, split, wake)
     return reply
 
 
 def stream_chat(
     platform: Platform, caller: Caller, name: str, request: ChatRequest, user: str | None = None
 ) -> Stream[Delta]:
-    entry, split = resolve(platform, caller, name, user)
     progress = Progress(request.last_message)
 
-    def ask(model: Entry, endpoint: Endpoint) -> Generator[Delta]:
+    def send(entry: Entry, split: int) -> Stream[Delta]:
+        return Stream(_relay(platform, entry, progress, partial(ask, entry), split), progress)
+
+    def ask(entry: Entry, model: Entry, endpoint: Endpoint) -> Generator[Delta]:
         with closing(predictor_client.stream(endpoint, _adapted(request, model))) as deltas:
             for delta in deltas:
                 _note_delta(progress, delta)
                 reply = delta.reply and _as_seen_by(caller, entry, delta.reply.replace(model_name=model.id))
                 yield delta.replace(reply=reply)
 
-    return Stream(_relay(platform, entry, progress, ask, split), progress)
+    return _routed(platform, caller, name, user, send)
 
 
 def complete(platform: Platform, caller: Caller, request: CompletionRequest) -> Stream[dict[str, Any]]:
     """OpenAI's completions, as the predictor gives them: the one answer, or each chunk of a stream."""
-    entry, split = resolve(platform, caller, request.model, request.user)
     first = request.prompts[0]
     progress = Progress(first if isinstance(first, str) else "")
 
@@ -143,20 +157,44 @@ def complete(platform: Platform, caller: Caller, request: CompletionRequest) -> 
                 if chunk["choices"] or request.wants_usage:
                     yield chunk | {"model": request.model}
 
-    return Stream(_relay(platform, entry, progress, ask, split), progress)
+    def send(entry: Entry, split: int) -> Stream[dict[str, Any]]:
+        return Stream(_relay(platform, entry, progress, ask, split), progress)
+
+    return _routed(platform, caller, request.model, request.user, send)
+
+
+def _routed(
+    platform: Platform, caller: Caller, name: str, user: str | None, send: Callable[[Entry, int], Answer]
+) -> Answer:
+    """A request that finds its service dead is sent once more: to the restarted one, or to the alias's fallback."""
+    entry, split = resolve(platform, caller, name, user)
+    try:
+        return send(entry, split)
+    except Busy:
+        raise
+    except Unavailable:
+        if entry.place.phase is not Phase.AWAKE or platform.registry.submissions.get(entry.id).place.fault is None:
+            raise
+    return send(*resolve(platform, caller, name, user))
 
 
 def _relay(
-    platform: Platform, entry: Entry, progress: Progress, ask: Callable[[Entry, Endpoint], Generator[T]], split: int = 0
+    platform: Platform,
+    entry: Entry,
+    progress: Progress,
+    ask: Callable[[Entry, Endpoint], Generator[T]],
+    split: int = 0,
+    wake: bool = True,
 ) -> Generator[T]:
     with _request(platform, entry, progress, split):
         if not entry.is_blend:
             progress.submission_id = entry.id
-            yield from ask(entry, platform.endpoint(entry))
+            with serving(platform, entry, wake=wake) as endpoint:
+                yield from ask(entry, endpoint)
             return
-        for member in random.sample(entry.members, len(entry.members)):
+        for member in _members_in_turn(platform, entry):
             try:
-                stream = Stream(_relay(platform, platform.registry.submissions.get(member), progress, ask), progress)
+                stream = Stream(_relay(platform, member, progress, ask, wake=wake), progress)
             except InvalidInput:
                 raise
             except SeatrialError:
@@ -165,6 +203,18 @@ def _relay(
                 yield from stream
             return
         raise Unavailable(f"No member of {entry.id} answers. Redeploy one of them.")
+
+
+def _members_in_turn(platform: Platform, blend: Entry) -> Iterator[Entry]:
+    """In random order, except that one that is down comes last. A sleeper keeps its share, and is woken."""
+    down = []
+    for name in random.sample(blend.members, len(blend.members)):
+        member = platform.registry.submissions.get(name)
+        if member.place.fault:
+            down.append(member)
+        else:
+            yield member
+    yield from down
 
 
 @contextmanager
@@ -178,7 +228,7 @@ def _request(platform: Platform, entry: Entry, progress: Progress, split: int) -
         yield
     except GeneratorExit:
         pass  # the caller hung up, and what it was given counts all the same
-    except InvalidInput:
+    except (InvalidInput, NotAwake):
         raise
     except SeatrialError as error:
         if usage.failed(entry.id, split) <= LOGGED_FAILURES_AN_HOUR:

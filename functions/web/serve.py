@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 import uvicorn
 
+from functions.capacity import upkeep
 from functions.context import Platform
-from functions.operating.sweep import sweep
+from functions.operating.sweep import as_action, sweep
 from functions.web.console.sign_in import sign_in_link
 from functions.web.limits.connections import BoundedConnection
 from functions.web.server import create_app
@@ -45,6 +46,7 @@ def links(platform: Platform, listener: socket.socket) -> dict[str, str]:
 def serve(platform: Platform, listener: socket.socket, say: Callable[[str], None]) -> None:
     stop = threading.Event()
     threading.Thread(target=_keep_sweeping, args=(platform, stop, say), daemon=True).start()
+    upkeep.keep_up(platform, stop, lambda event: say(f"capacity: {as_action(event)}"))
     _allow_more_files()
     try:
         web_server(platform).run(sockets=[listener])

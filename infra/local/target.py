@@ -52,7 +52,7 @@ class LocalTarget:
     def observe(self, spec: ServiceSpec) -> ServiceState:
         predictor = self._predictor(spec.name)
         if started := predictor.find():
-            return ServiceState(waiting_for="the model to load", url=started.url)
+            return ServiceState(waiting_for="the model to load", url=started.url, loading=True)
         if lines := last_lines(predictor.output()):
             kind = Unavailable if PLATFORM_FAULT in lines else SeatrialError
             raise kind(f"The predictor of {spec.name} stopped before it was ready. Its last lines: {lines}")

@@ -63,6 +63,11 @@ class Places:
             claimed[claim.submission_id].append(claim)
         return [_tenant(row, claimed[row.id], row.id in pinned) for row in rows]
 
+    def members_of(self, submission_ids: Collection[str]) -> set[str]:
+        """Of those that are blends."""
+        rows = self._db.rows(sa.select(table.c.members).where(table.c.id.in_(submission_ids))) if submission_ids else ()
+        return {member for row in rows for member in row.members}
+
     def phases(self, submission_ids: Collection[str]) -> dict[str, tuple[Status, Phase | None, float]]:
         """The status, the phase and when that began: enough to tell whether a record must be read again."""
         query = sa.select(table.c.id, table.c.status, table.c.phase, table.c.phase_since)

@@ -1,0 +1,1 @@
+"""Which services are awake: sleep, wake, the pool of places, and healing."""

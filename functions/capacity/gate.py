@@ -1,0 +1,342 @@
+"""The way to a predictor: `serving` wakes it if need be, and keeps it awake until the request has ended.
+
+A process takes one claim on a service for all of its requests, and keeps that for a while after the last. So steady
+traffic costs no round trip to the registry. Two threads run while the process has any claim: one reports on the
+claims and gives up those that a sleep waits for, and one steps the pool while a request waits.
+"""
+
+import math
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from functions.capacity import phases, pool
+from functions.context import Platform
+from seatrial.errors import Busy, Conflict, SeatrialError, Unavailable
+from seatrial.registry.entry import Entry
+from seatrial.registry.places import Holder
+from seatrial.serving.spec import Endpoint
+from seatrial.submission.lifecycle import Phase, Status
+from seatrial.work import processes
+
+KEEP_CLAIM_SECONDS = 30
+SUSPECT_SECONDS = 5
+"""When requests are in flight and none has ended for this long, the service's health is checked."""
+MAX_WAITING = 100
+"""Each waiting request holds one of the server's threads, and models that are awake need some too."""
+_CLOSING = (Phase.DRAINING, Phase.STOPPING, Phase.PAUSED)
+
+
+class NotAwake(Unavailable):
+    """Raised only for a caller who asked not to wake the service."""
+
+
+@contextmanager
+def serving(
+    platform: Platform, entry: Entry, *, wake: bool = True, until: Callable[[], None] | None = None
+) -> Iterator[Endpoint]:
+    """Waits up to `serving.wake_seconds` for the service, or, given `until`, until that raises."""
+    gate = _gate_of(platform)
+    with gate.using(entry.id) as use:
+        awake = gate.enter(use, entry, wake, until)
+        try:
+            yield platform.endpoint(awake)
+        except Unavailable as error:
+            if not isinstance(error, Busy):
+                gate.check_after_failure(use, awake)
+            raise
+        finally:
+            gate.leave(use)
+
+
+def begin_wake(platform: Platform, entry: Entry) -> None:
+    """Puts a sleeper in line for a place, and does not wait for it."""
+    gate = _gate_of(platform)
+    with gate.using(entry.id) as use:
+        gate.begin_wake(use, entry)
+
+
+@dataclass
+class _Use:
+    """This process's use of one service. The condition's lock guards every field but `callers`."""
+
+    id: str
+    changed: threading.Condition = field(default_factory=threading.Condition)
+    callers: int = 0
+    waiting: int = 0
+    in_flight: int = 0
+    entry: Entry | None = None
+    claimed_until: float = 0
+    asked_at: float = 0
+    used_at: float = 0
+    quiet_since: float = 0
+    checked_at: float = 0
+    checking: threading.Lock = field(default_factory=threading.Lock)
+
+    def awake(self) -> Entry | None:
+        """The record, if requests may be sent. It was read under the claim, so the service cannot have been stopped."""
+        entry = self.entry
+        is_open = entry and entry.status is Status.DEPLOYED and entry.place.phase is Phase.AWAKE
+        return entry if is_open and time.time() < self.claimed_until else None
+
+
+class _Gate:
+    def __init__(self, platform: Platform) -> None:
+        self._platform, self._places = platform, platform.registry.places
+        self._holder = Holder(secrets.token_hex(8), processes.identity())
+        self._claim_seconds = platform.settings.recovery.lease_seconds
+        serving = platform.settings.serving
+        # Without a pool only `seatrial sleep` waits for a claim, so looking less often is enough.
+        self._tick = min(0.25 if serving.max_awake or serving.idle_seconds else 1, self._claim_seconds / 8)
+        self._lock, self._uses = threading.Lock(), dict[str, _Use]()
+        self._threads: dict[str, threading.Thread] = {}
+        self._closed, self._someone_waits = threading.Event(), threading.Event()
+        self._looked_at, self._reported_at, self._reported_busy = time.time(), 0.0, set[str]()
+
+    @contextmanager
+    def using(self, submission_id: str) -> Iterator[_Use]:
+        with self._lock:
+            use = self._uses.setdefault(submission_id, _Use(submission_id))
+            use.callers += 1
+            for name, work in (("capacity-claims", self._keep_claims), ("capacity-steps", self._keep_stepping)):
+                if name not in self._threads:
+                    self._threads[name] = threading.Thread(
+                        target=self._repeat, args=(name, work), name=name, daemon=True
+                    )
+                    self._threads[name].start()
+        try:
+            yield use
+        finally:
+            with self._lock:
+                use.callers -= 1
+
+    def enter(self, use: _Use, seen: Entry, wake: bool, until: Callable[[], None] | None) -> Entry:
+        with use.changed:
+            use.asked_at = time.time()
+            entry = use.awake()
+            if entry is None or _is_newer(seen, entry):
+                self._read_and_claim(use, asked=True, wake=False)
+                entry = use.awake() or self._wait(use, wake, until)
+            if not use.in_flight:
+                use.quiet_since = time.time()
+            use.in_flight += 1
+            return entry
+
+    def begin_wake(self, use: _Use, seen: Entry) -> None:
+        pool.refuse_hopeless_wait(self._platform, seen)
+        with use.changed:
+            use.asked_at = time.time()
+            self._read_and_claim(use, asked=False, wake=True)
+        self._someone_waits.set()
+
+    def leave(self, use: _Use) -> None:
+        with use.changed:
+            use.in_flight -= 1
+            use.asked_at = use.used_at = use.quiet_since = time.time()
+
+    def check_after_failure(self, use: _Use, entry: Entry) -> None:
+        # Many requests fail together, and one look a second is enough for all of them.
+        with use.checking, suppress(SeatrialError):
+            if time.time() - use.checked_at > 1:
+                phases.check_health(self._platform, entry)
+                use.checked_at = time.time()
+
+    def close(self) -> None:
+        with _gates_lock:
+            _gates.pop(self._platform, None)
+        self._closed.set()
+        self._someone_waits.set()
+        with self._lock:
+            threads, uses = list(self._threads.values()), list(self._uses.values())
+        for thread in threads:
+            thread.join(5)
+        for use in uses:
+            with use.changed, suppress(SeatrialError):  # A claim that cannot be released runs out.
+                self._release(use)
+
+    def _wait(self, use: _Use, wake: bool, until: Callable[[], None] | None) -> Entry:
+        entry = _still_deployed(use)
+        if not wake:
+            raise NotAwake(f"{use.id} is {entry.service_state}.")
+        if sum(each.waiting for each in self._all_uses()) >= MAX_WAITING:
+            raise Unavailable(f"Too many requests wait for models to wake. Try {use.id} again.", _retry_after(entry))
+        pool.refuse_hopeless_wait(self._platform, entry)
+        seconds = self._platform.settings.serving.wake_seconds
+        deadline = math.inf if until else time.monotonic() + seconds
+        use.waiting += 1
+        try:
+            self._read_and_claim(use, asked=True, wake=True)
+            self._someone_waits.set()
+            while (awake := use.awake()) is None:
+                entry = _still_deployed(use)
+                if until:
+                    until()
+                if time.monotonic() >= deadline:
+                    state = f"{entry.id} is {entry.service_state}, and was not ready within {seconds:g} s."
+                    raise Unavailable(f"{state} Try again shortly: it goes on waking.", _retry_after(entry))
+                use.changed.wait(min(deadline - time.monotonic(), 0.5))
+            return awake
+        finally:
+            use.waiting -= 1
+            use.asked_at = time.time()
+
+    def _read_and_claim(self, use: _Use, *, asked: bool, wake: bool) -> None:
+        """Call with `use.changed` held. `asked` means that a request is here now."""
+        registry, now = self._platform.registry, time.time()
+        with registry.transaction():
+            entry = registry.submissions.get(use.id, lock=True)
+            deployed = entry.status is Status.DEPLOYED
+            if wake and deployed:
+                self._places.want(entry)
+            # A claim that is taken before the wake ends keeps the place until the waiting requests have had it.
+            may_claim = entry.place.phase not in _CLOSING if wake else entry.place.phase is Phase.AWAKE
+            claims = asked and deployed and may_claim
+            if claims:
+                self._places.claim(entry, self._holder, self._claim_seconds)
+        use.entry = entry
+        if claims:
+            use.claimed_until = now + self._claim_seconds
+            self._reported_at = 0  # A new claim is stored as busy, which the next report must correct.
+        use.changed.notify_all()
+
+    def _release(self, use: _Use) -> None:
+        if use.claimed_until:
+            use.claimed_until = 0
+            self._places.release(use.id, self._holder.id, use.used_at)
+
+    def _repeat(self, name: str, work: Callable[[], None]) -> None:
+        try:
+            while True:
+                with self._lock:
+                    if not self._uses or self._closed.is_set():
+                        del self._threads[name]
+                        return
+                try:
+                    work()
+                except SeatrialError:
+                    self._closed.wait(1)  # The registry is away, and the requests report that themselves.
+        except BaseException:
+            with self._lock:
+                del self._threads[name]  # The next request starts this thread again.
+            raise
+
+    def _keep_claims(self) -> None:
+        if self._closed.wait(self._tick):
+            return
+        self._report()
+        self._catch_up()
+        now = time.time()
+        for use in self._all_uses():
+            with use.changed:
+                entry = use.awake()
+                if not use.callers and now - use.asked_at > KEEP_CLAIM_SECONDS:
+                    self._release(use)
+                elif entry and use.in_flight and now - use.quiet_since > SUSPECT_SECONDS:
+                    use.quiet_since = now
+                    self._check_in_background(use, entry)
+        with self._lock:
+            for use in list(self._uses.values()):
+                if not use.callers and not use.claimed_until and now - use.asked_at > KEEP_CLAIM_SECONDS:
+                    del self._uses[use.id]
+
+    def _report(self) -> None:
+        """Tells the policy which services are busy, and renews the claims. It writes only when there is news."""
+        now = time.time()
+        claimed = {use.id: (use, use.claimed_until) for use in self._all_uses() if use.claimed_until}
+        used = {name for name, (use, _) in claimed.items() if use.in_flight or use.used_at >= self._looked_at}
+        self._looked_at = now
+        busy = used | {name for name, (use, _) in claimed.items() if use.waiting}
+        if not claimed or (busy == self._reported_busy and now - self._reported_at < self._claim_seconds / 4):
+            return
+        self._reported_at = now
+        # A service that has just ceased to be busy was in use until now.
+        kept = self._places.renew(self._holder, self._claim_seconds, busy, used | (self._reported_busy - busy))
+        self._reported_busy = busy
+        for name, (use, claimed_until) in claimed.items():
+            with use.changed:
+                if name in kept and use.claimed_until == claimed_until:
+                    use.claimed_until = now + self._claim_seconds
+
+    def _catch_up(self) -> None:
+        """One read for all services. Only a record that has changed is read whole."""
+        uses = self._all_uses()
+        current = self._places.phases([use.id for use in uses])
+        for use in uses:
+            with use.changed:
+                entry = use.entry
+                if entry is None:
+                    continue
+                has_moved = current.get(use.id) != (entry.status, entry.place.phase, entry.place.phase_since)
+                lost_its_claim = entry.place.phase not in _CLOSING and time.time() > use.claimed_until
+                is_needed = use.waiting > 0 or use.in_flight > 0
+                if has_moved or (is_needed and lost_its_claim):
+                    self._read_and_claim(use, asked=is_needed, wake=use.waiting > 0)
+                assert use.entry
+                if not use.in_flight and (use.entry.place.phase in _CLOSING or use.entry.status is not Status.DEPLOYED):
+                    self._release(use)
+
+    def _keep_stepping(self) -> None:
+        """A wake goes on after its caller has given up, so that the caller's next try finds the model awake."""
+        self._someone_waits.clear()
+        if not any(map(_is_on_its_way, self._all_uses())):
+            self._someone_waits.wait(1)
+            return
+        pool.step(self._platform)
+        self._catch_up()
+        self._closed.wait(pool.poll_seconds(self._platform))
+
+    def _check_in_background(self, use: _Use, entry: Entry) -> None:
+        def check() -> None:
+            try:
+                with suppress(SeatrialError):
+                    phases.check_health(self._platform, entry)
+            finally:
+                use.checking.release()
+
+        if use.checking.acquire(blocking=False):
+            threading.Thread(target=check, name="capacity-check", daemon=True).start()
+
+    def _all_uses(self) -> list[_Use]:
+        with self._lock:
+            return list(self._uses.values())
+
+
+_gates: dict[Platform, _Gate] = {}
+_gates_lock = threading.Lock()
+
+
+def _gate_of(platform: Platform) -> _Gate:
+    with _gates_lock:
+        if platform not in _gates:
+            _gates[platform] = _Gate(platform)
+            platform.on_close.callback(_gates[platform].close)
+        return _gates[platform]
+
+
+def _is_newer(seen: Entry, known: Entry) -> bool:
+    if seen.place.phase_since == known.place.phase_since:
+        return seen.deployment != known.deployment
+    return seen.place.phase_since > known.place.phase_since
+
+
+def _is_on_its_way(use: _Use) -> bool:
+    state = use.entry.service_state if use.entry else None
+    return use.waiting > 0 or state not in (None, "awake", "asleep")
+
+
+def _still_deployed(use: _Use) -> Entry:
+    entry = use.entry
+    assert entry, "the record is read before anything waits for it"
+    if entry.status is not Status.DEPLOYED:
+        raise Conflict(f"{entry.id} is {entry.status} now. `seatrial show {entry.id}` says why.")
+    return entry
+
+
+def _retry_after(entry: Entry) -> float:
+    """The rest of the backoff, and of a wake as long as its last."""
+    place, now = entry.place, time.time()
+    spent = now - place.phase_since if place.phase is Phase.STARTING else 0
+    return max(1, max(0, place.retry_at - now) + place.wake_seconds - spent)

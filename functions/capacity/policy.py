@@ -1,0 +1,68 @@
+"""Who sleeps and who wakes next. It reads no clock and no registry, so a simulation can run it as it is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from seatrial.config.settings import Serving
+from seatrial.registry.places import Tenant
+from seatrial.submission.lifecycle import Phase
+
+MIN_TURN_SECONDS = 2
+
+
+class Plan(NamedTuple):
+    admit: list[Tenant]
+    """These are given a place."""
+    evict: list[tuple[Tenant, str]]
+    """These are put to sleep, each for a reason."""
+
+
+def turn_seconds(serving: Serving) -> float:
+    """How long a model that is in use may keep others waiting. Several turns must fit into a caller's wait."""
+    return max(serving.wake_seconds / 8, MIN_TURN_SECONDS)
+
+
+def plan(tenants: Sequence[Tenant], serving: Serving, now: float) -> Plan:
+    line = sorted((each for each in tenants if _waits(each, now)), key=lambda each: (not each.pinned, each.wanted_at))
+    movable = [each for each in tenants if each.phase is Phase.AWAKE and _may_sleep(each)]
+    idle = sorted((each for each in movable if not _in_use(each, serving, now)), key=_last_use)
+
+    evict = []
+    while idle and serving.idle_seconds and now - _last_use(idle[0]) >= serving.idle_seconds:
+        evict.append((idle.pop(0), f"no request for {serving.idle_seconds:g} s"))
+    if serving.max_awake is None:
+        return Plan(line, evict)
+
+    # This is below zero after the limit has been lowered.
+    free = serving.max_awake - sum(each.phase is not None and each.phase.holds_a_place for each in tenants)
+    leaving = len(evict) + sum(each.phase in (Phase.DRAINING, Phase.STOPPING) for each in tenants)
+    shortfall = max(0, len(line) - free - leaving)
+    making_room = idle[:shortfall]
+    evict += [(each, "it was the least recently used, and its place is needed") for each in making_room]
+
+    # With nobody idle, busy models take turns. Otherwise steady traffic to a few would starve all the others.
+    turn = turn_seconds(serving)
+    overdue = sum(now - (each.wanted_at or 0) >= turn for each in line)
+    shortfall = max(0, overdue - free - leaving - len(making_room))
+    had_a_turn = [each for each in movable if _in_use(each, serving, now) and now - each.since >= turn]
+    had_a_turn.sort(key=lambda each: each.since)
+    evict += [(each, "it has had its turn, and others wait for a place") for each in had_a_turn[:shortfall]]
+    return Plan(line[: max(0, free)], evict)
+
+
+def _waits(tenant: Tenant, now: float) -> bool:
+    return tenant.phase in (None, Phase.ASLEEP) and tenant.wanted_at is not None and tenant.retry_at <= now
+
+
+def _may_sleep(tenant: Tenant) -> bool:
+    return tenant.deployed and not tenant.pinned and not tenant.scoring
+
+
+def _in_use(tenant: Tenant, serving: Serving, now: float) -> bool:
+    # A caller who was told to retry must find the model still awake, or it might never be answered.
+    awaits_its_caller = tenant.used_at < tenant.since and now - tenant.since < turn_seconds(serving)
+    return tenant.busy or awaits_its_caller
+
+
+def _last_use(tenant: Tenant) -> float:
+    return max(tenant.used_at, tenant.since)

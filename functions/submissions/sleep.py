@@ -1,0 +1,61 @@
+"""Putting a submission to sleep, and waking it, on request. Both return once it has happened."""
+
+import time
+
+from functions.capacity import gate, pool
+from functions.context import Platform
+from functions.submissions.status import require_model
+from seatrial.callers import Caller
+from seatrial.errors import Conflict, Forbidden, Unavailable
+from seatrial.registry.entry import Entry
+from seatrial.submission.lifecycle import Phase
+
+MIN_WAIT_SECONDS = 30
+
+
+def wake(platform: Platform, caller: Caller, submission_id: str) -> None:
+    """It counts as a request, so the idle time starts again."""
+    entry = platform.visible(caller, submission_id)
+    require_model(entry, "woken")
+    with gate.serving(platform, entry):
+        pass
+
+
+def sleep(platform: Platform, caller: Caller, submission_id: str, force: bool = False) -> None:
+    """Requests in flight finish first. The next request wakes it again."""
+    entry = platform.visible(caller, submission_id)
+    if force and not caller.admin:
+        raise Forbidden("Only an admin can force this.")
+    require_model(entry, "put to sleep")
+    is_pinned = entry.id in pool.pinned(platform)
+    if is_pinned and not force:
+        raise Conflict(f"An alias serves {entry.id}, so it stays awake. An admin can go ahead with --force.")
+
+    registry, seconds = platform.registry, max(platform.settings.serving.wake_seconds, MIN_WAIT_SECONDS)
+    deadline, has_begun = time.monotonic() + seconds, False
+    while True:
+        with registry.transaction():
+            entry = registry.submissions.get(entry.id, lock=True)
+            require_model(entry, "put to sleep")
+            is_falling_asleep = entry.place.phase in (Phase.DRAINING, Phase.STOPPING)
+            if has_begun and not is_falling_asleep:
+                return  # A request may have woken it again already.
+            if not has_begun and (is_falling_asleep or entry.place.phase in (Phase.AWAKE, Phase.ASLEEP)):
+                _begin(platform, caller, entry, is_pinned)
+                has_begun = True
+        if time.monotonic() > deadline:
+            outlook = "It sleeps once its requests have ended." if has_begun else "Try again once it is awake."
+            raise Unavailable(f"{entry.id} is still {entry.service_state} after {seconds:g} s. {outlook}")
+        pool.step(platform)
+        time.sleep(pool.poll_seconds(platform))
+
+
+def _begin(platform: Platform, caller: Caller, entry: Entry, is_pinned: bool) -> None:
+    submissions = platform.registry.submissions
+    submissions.update(entry.id, kept_asleep=is_pinned)
+    if entry.work.scoring:  # They would keep it awake, or wake it again.
+        ended = {name: last for name, score in entry.results.scores.items() if (last := score.last_ended())}
+        submissions.request_work(entry, settled=entry.work.settled, scoring=False, scores=ended)
+        platform.registry.logs.append(entry.id, "The scorers were stopped. `seatrial evaluate` runs them again.")
+    if entry.place.phase is Phase.AWAKE:
+        pool.drain(platform, entry, f"{caller.actor} asked")
