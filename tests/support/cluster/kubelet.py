@@ -19,6 +19,7 @@ from tests.support.tools import free_port
 
 IMAGE = "registry.example.com/seatrial-predictor:1"
 PROBE_SECONDS = 1
+BACKOFF_SECONDS = 10
 _OF_THE_IMAGE = {"PATH": os.defpath, "AWS_EC2_METADATA_DISABLED": "true", **QUIET}
 
 
@@ -28,6 +29,7 @@ class Container:
         self.cluster, self.folder, self.port = cluster, folder, free_port()
         self.process, self.starts, self.ended, self.ready, self.written = None, 0, {}, False, None
         self.passed, self.probed, self.has_served = {}, 0, False
+        self.restart_at = 0
 
     def step(self, memory_cap):
         """Moves on, and returns the container's state."""
@@ -35,7 +37,7 @@ class Container:
             said = f'Back-off pulling image "{self.spec["image"]}": failed to resolve reference: not found'
             return {"waiting": {"reason": "ImagePullBackOff", "message": said}}
         if self.process is None:
-            if self.starts > 1 and not self.has_served:
+            if time.monotonic() < self.restart_at:
                 return {"waiting": {"reason": "CrashLoopBackOff"}}
             self._start()
         limit = int(self.spec["resources"]["limits"]["memory"].removesuffix("Gi")) * 2**30
@@ -48,6 +50,8 @@ class Container:
             if self.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError":
                 ended["message"] = (self.folder / "log").read_text()[-2048:]
             self.ended = {"terminated": ended}
+            if self.starts > 1 and not self.has_served:  # The first restart comes at once, and later ones back off.
+                self.restart_at = time.monotonic() + BACKOFF_SECONDS * 2 ** (self.starts - 2)
             return self.ended
         self._probe()
         return {"running": {}}
