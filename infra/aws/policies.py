@@ -1,7 +1,7 @@
 """The IAM and bucket policies of one environment, as plain data."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal, assert_never
 
 from infra.engine.state import PROJECT
 from infra.kserve.inference_service import SERVICE_ACCOUNT
@@ -10,10 +10,11 @@ from seatrial.errors import InvalidInput
 from seatrial.store import Location
 
 Policy = dict[str, Any]
+Role = Literal["predictor", "functions", "github"]
 
 MODAL = "oidc.modal.com"
 GITHUB = "token.actions.githubusercontent.com"
-AUDIENCES = {MODAL: MODAL, GITHUB: "sts.amazonaws.com"}
+_ISSUERS = {"modal": MODAL, "github": GITHUB}
 
 _LIST = ["s3:ListBucket", "s3:ListBucketVersions", "s3:ListBucketMultipartUploads"]
 _CHANGE = ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:DeleteObjectVersion", "s3:AbortMultipartUpload"]
@@ -30,6 +31,28 @@ class Policies:
             )
         self.aws, self.region = settings.aws, settings.storage.region
         self._environment = environment
+
+    def grants(self) -> dict[Role, Policy]:
+        """Each role's policy. A role that nobody could assume is left out."""
+        grants: dict[Role, Policy] = {"predictor": self.predictor()}
+        if self.aws.modal_workspace_id:
+            grants["functions"] = self.functions()
+        if self.aws.github_subject:
+            grants["github"] = self.github()
+        return grants
+
+    def issuers_to_create(self) -> list[str]:
+        """An account holds one OIDC provider for each issuer, so the settings say which are still missing."""
+        setting = self.aws.create_identity_providers
+        wanted = _ISSUERS if setting is True else setting or ()
+        needed = {self.trusted(role)[0] for role in self.grants()}
+        return [issuer for name, issuer in _ISSUERS.items() if name in wanted and issuer in needed]
+
+    def role_arn(self, role: str) -> str:
+        return self._iam(f"role/{self.role_name(role)}")
+
+    def provider_arn(self, issuer: str) -> str:
+        return self._iam(f"oidc-provider/{issuer}")
 
     def role_name(self, role: str) -> str:
         return f"seatrial-{self._environment.name}-{role}"
@@ -50,38 +73,46 @@ class Policies:
         )
 
     def github(self) -> Policy:
-        """What the functions may do, and `pulumi up` on this foundation."""
+        """What the functions may do, and `pulumi up` on the foundation's buckets and namespace.
+
+        It only reads roles and access entries. A role that could change one could make itself an administrator.
+        """
         state, stack = self._environment.state, f"{PROJECT}/{self._environment.name}"
-        roles = [self._iam(f"role/{self.role_name(role)}") for role in ("predictor", "functions", "github")]
-        entries = ["eks:*AccessEntry", "eks:*AccessPolicy", "eks:ListAssociatedAccessPolicies", "eks:*Resource"]
+        roles = map(self.role_arn, ("predictor", "functions", "github"))
+        entries = ["eks:DescribeAccessEntry", "eks:ListAssociatedAccessPolicies"]
         buckets = map(_bucket, self.stores if self.aws.create_buckets else ())
         return _policy(
             *self.functions()["Statement"],
             _allow(_CHANGE, _stack_files(state, stack)),
             _allow(["s3:CreateBucket", "s3:Get*", "s3:ListTagsForResource", "s3:Put*", "s3:TagResource"], buckets),
-            _allow(["iam:*Role", "iam:*RolePolicy", "iam:List*"], roles),
-            _allow(["iam:GetOpenIDConnectProvider"], [self._iam(f"oidc-provider/{issuer}") for issuer in AUDIENCES]),
+            _allow(["iam:GetRole", "iam:GetRolePolicy", "iam:List*"], roles),
+            _allow(["iam:GetOpenIDConnectProvider"], map(self.provider_arn, _ISSUERS.values())),
             _allow(entries, [self._eks("cluster"), self._eks("access-entry") + "/*"]),
         )
 
-    def trust(self, role: str) -> Policy:
-        if role == "functions":
-            apps = [f"seatrial-{self._environment.name}-{kind}" for kind in ("functions", "gpu")]
-            workspace = f"modal:workspace_id:{self.aws.modal_workspace_id}"
-            subjects = [f"{workspace}:environment_name:*:app_name:{app}:*" for app in apps]
-            return self._federated(MODAL, "StringLike", subjects)
-        if role == "github":
-            return self._federated(GITHUB, "StringEquals", [self.aws.github_subject])
-        account = f"system:serviceaccount:{self._environment.settings.cluster.namespace}:{SERVICE_ACCOUNT}"
-        return self._federated(self.aws.eks_oidc_issuer.removeprefix("https://").rstrip("/"), "StringEquals", [account])
+    def trusted(self, role: Role) -> tuple[str, list[str]]:
+        """The issuer whose tokens may assume the role, and their subjects."""
+        match role:
+            case "functions":
+                apps = [f"seatrial-{self._environment.name}-{kind}" for kind in ("functions", "gpu")]
+                workspace = f"modal:workspace_id:{self.aws.modal_workspace_id}"
+                return MODAL, [f"{workspace}:environment_name:*:app_name:{app}:*" for app in apps]
+            case "github":
+                return GITHUB, [str(self.aws.github_subject)]
+            case "predictor":
+                account = f"system:serviceaccount:{self._environment.settings.cluster.namespace}:{SERVICE_ACCOUNT}"
+                return self.aws.eks_oidc_issuer.removeprefix("https://").rstrip("/"), [account]
+            case _:
+                assert_never(role)
 
-    def _federated(self, issuer: str, match: str, subjects: list[str]) -> Policy:
-        condition: Policy = {"StringEquals": {f"{issuer}:aud": AUDIENCES.get(issuer, "sts.amazonaws.com")}}
-        condition.setdefault(match, {})[f"{issuer}:sub"] = subjects
+    def trust(self, role: Role) -> Policy:
+        issuer, subjects = self.trusted(role)
+        condition: Policy = {"StringEquals": {f"{issuer}:aud": audience(issuer)}}
+        condition.setdefault("StringLike" if issuer == MODAL else "StringEquals", {})[f"{issuer}:sub"] = subjects
         statement = {
             "Effect": "Allow",
             "Action": "sts:AssumeRoleWithWebIdentity",
-            "Principal": {"Federated": self._iam(f"oidc-provider/{issuer}")},
+            "Principal": {"Federated": self.provider_arn(issuer)},
             "Condition": condition,
         }
         return {"Version": "2012-10-17", "Statement": [statement]}
@@ -91,6 +122,10 @@ class Policies:
 
     def _eks(self, kind: str) -> str:
         return f"arn:aws:eks:{self.region}:{self.aws.account_id}:{kind}/{self.aws.eks_cluster}"
+
+
+def audience(issuer: str) -> str:
+    return MODAL if issuer == MODAL else "sts.amazonaws.com"
 
 
 def tls_only(bucket: str) -> Policy:

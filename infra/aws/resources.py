@@ -5,16 +5,19 @@ import json
 import pulumi
 import pulumi_aws as aws
 
-from infra.aws.policies import AUDIENCES, Policies, tls_only
+from infra.aws.conflicts import aws_conflicts
+from infra.aws.policies import Policies, audience, tls_only
 from infra.kserve.access import functions_group
 from seatrial.config.environment import Environment
 from seatrial.errors import InvalidInput
 
 
 def declare_aws(environment: Environment, parent: pulumi.Resource) -> dict[str, pulumi.Output[str]]:
-    """Returns each role's ARN, by `predictor`, `functions` and `github`."""
+    """Returns each role's ARN, by the names of `Policies.grants`."""
     policies = Policies(environment)
     settings = policies.aws
+    if conflicts := list(aws_conflicts(environment)):
+        raise InvalidInput(" ".join(conflicts))
     if settings.create_buckets and environment.settings.storage.endpoint_url:
         raise InvalidInput("Buckets at storage.endpoint_url cannot be made through AWS. Set aws.create_buckets: false.")
     provider = aws.Provider(
@@ -31,13 +34,11 @@ def declare_aws(environment: Environment, parent: pulumi.Resource) -> dict[str, 
     # An account has one of each, and other environments rely on it.
     shared = options.merge(pulumi.ResourceOptions(retain_on_delete=True))
     issuers = [
-        aws.iam.OpenIdConnectProvider(issuer, url=f"https://{issuer}", client_id_lists=[audience], opts=shared)
-        for issuer, audience in AUDIENCES.items()
-        if settings.create_identity_providers
+        aws.iam.OpenIdConnectProvider(issuer, url=f"https://{issuer}", client_id_lists=[audience(issuer)], opts=shared)
+        for issuer in policies.issuers_to_create()
     ]
-    roles = {}
-    grants = {"predictor": policies.predictor(), "functions": policies.functions(), "github": policies.github()}
-    for name, policy in grants.items():
+    roles: dict[str, pulumi.Output[str]] = {}
+    for name, policy in policies.grants().items():
         role = aws.iam.Role(
             name,
             name=policies.role_name(name),
@@ -94,7 +95,10 @@ def _cluster_entries(
             name, cluster_name=cluster, principal_arn=roles[name], kubernetes_groups=groups, opts=options
         )
         for name in ("functions", "github")
+        if name in roles
     }
+    if "github" not in entries:
+        return
     aws.eks.AccessPolicyAssociation(
         "github",
         cluster_name=cluster,

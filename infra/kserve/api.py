@@ -13,12 +13,17 @@ from seatrial.errors import Forbidden, SeatrialError, Unavailable
 KUBECONFIG_VARIABLE = "SEATRIAL_KUBECONFIG"
 TIMEOUT_SECONDS = 15
 
-_GROUPS = {"inferenceservices": f"apis/{API_VERSION}", "deployments": "apis/apps/v1"}
+_GROUPS = {
+    "inferenceservices": f"apis/{API_VERSION}",
+    "deployments": "apis/apps/v1",
+    "rolebindings": "apis/rbac.authorization.k8s.io/v1",
+}
 
 
 class ClusterApi:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, *, like_bare_pulumi: bool = False) -> None:
+        """Bare `pulumi` knows KUBECONFIG only, and a check on its behalf must look at the same cluster."""
+        self._cluster, self._like_bare_pulumi = cluster, like_bare_pulumi
 
     def path(self, resource: str, name: str = "") -> str:
         group = _GROUPS.get(resource, "api/v1")
@@ -81,7 +86,8 @@ class ClusterApi:
         configuration.retries = False
         options = {"context": self._cluster.context, "client_configuration": configuration, "persist_config": False}
         try:
-            if text := os.environ.get(KUBECONFIG_VARIABLE):
+            text = os.environ.get(KUBECONFIG_VARIABLE)
+            if text and not self._like_bare_pulumi:
                 client = library.config.new_client_from_config_dict(yaml.safe_load(text), **options)
             else:
                 client = library.config.new_client_from_config(os.environ.get("KUBECONFIG") or None, **options)

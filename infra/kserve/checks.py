@@ -3,7 +3,7 @@
 from typing import Any
 
 from infra.checks import Check, run_check
-from infra.kserve.access import PERMISSIONS
+from infra.kserve.access import permissions
 from infra.kserve.api import ClusterApi
 from infra.kserve.inference_service import API_VERSION, GPU
 from seatrial.config.settings import GpuOffer, Settings
@@ -55,7 +55,7 @@ class _ClusterChecks:
         namespace = self._settings.cluster.namespace
         lacking = [
             f"{verb} {resource}"
-            for (group, resource), verbs in PERMISSIONS.items()
+            for (group, resource), verbs in permissions(self._settings.cluster).items()
             for verb in verbs
             if not self._may({"namespace": namespace, "group": group, "resource": resource, "verb": verb})
         ]

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from infra.spec import ServiceSpec
+from seatrial.config.settings import Cluster
 from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE
 
 API_VERSION = "serving.kserve.io/v1beta1"
@@ -18,10 +19,30 @@ GPU = "nvidia.com/gpu"
 
 _GIB = 2**30
 _PROBE_SECONDS = 5
+_CACHE_PATH = "/compile-cache"
+_IMAGE_GROUP = 10001
 
 
 def secret_name(service: str) -> str:
     return f"{service}-token"
+
+
+def cache_name(service: str) -> str:
+    return f"{service}-cache"
+
+
+def cache_claim(spec: ServiceSpec) -> dict[str, Any] | None:
+    """A volume for vLLM's compiled code. Each service has its own, since that code must not pass between strangers."""
+    if not (spec.gpu and spec.cluster and spec.cluster.compile_cache_class):
+        return None
+    # Many classes bind a volume only once its pod exists, and Pulumi would wait for that before it makes the pod.
+    metadata = _metadata(spec, cache_name(spec.name)) | {"annotations": {"pulumi.com/skipAwait": "true"}}
+    claim = {
+        "storageClassName": spec.cluster.compile_cache_class,
+        "accessModes": ["ReadWriteMany"],  # The next free GPU may be on any node, in any zone.
+        "resources": {"requests": {"storage": "5Gi"}},
+    }
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": claim}
 
 
 def token_secret(spec: ServiceSpec, token: object) -> dict[str, Any]:
@@ -33,15 +54,13 @@ def manifest(spec: ServiceSpec) -> dict[str, Any]:
     cluster = spec.cluster
     assert cluster is not None
     annotations: dict[str, str] = {"serving.kserve.io/deploymentMode": cluster.mode}
+    container = _container(spec, cluster)
     predictor: dict[str, Any] = {
         "minReplicas": cluster.min_replicas,
         "maxReplicas": cluster.max_replicas,
         "timeout": min(600, math.ceil(spec.reply_seconds)),  # Knative allows no more
-        "serviceAccountName": SERVICE_ACCOUNT,
-        "automountServiceAccountToken": False,
-        # Or each pod would learn the name of every other service, and one named `vllm` would set VLLM_PORT.
-        "enableServiceLinks": False,
-        "containers": [_container(spec, cluster.image)],
+        **pod_fields(cluster, spec.node_selector, gpu=spec.gpu is not None),
+        "containers": [container],
         "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}, {"name": "scratch", "emptyDir": {}}],
     }
     if cluster.mode == "Knative":
@@ -56,10 +75,11 @@ def manifest(spec: ServiceSpec) -> dict[str, Any]:
         # Knative sets this itself, from the timeout. A rolling update would need a second set of GPUs.
         predictor["terminationGracePeriodSeconds"] = math.ceil(spec.reply_seconds) + 10
         predictor["deploymentStrategy"] = {"type": "Recreate"}
-    if spec.node_selector:
-        predictor["nodeSelector"] = spec.node_selector
-    if spec.gpu:
-        predictor["tolerations"] = [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]
+    if cache_claim(spec):
+        predictor["volumes"].append({"name": "cache", "persistentVolumeClaim": {"claimName": cache_name(spec.name)}})
+        predictor["securityContext"] = {"fsGroup": _IMAGE_GROUP}
+        container["volumeMounts"].append({"name": "cache", "mountPath": _CACHE_PATH})
+        container["env"].append({"name": "VLLM_CACHE_ROOT", "value": _CACHE_PATH})
     return {
         "apiVersion": API_VERSION,
         "kind": "InferenceService",
@@ -68,30 +88,56 @@ def manifest(spec: ServiceSpec) -> dict[str, Any]:
     }
 
 
-def _container(spec: ServiceSpec, image: str) -> dict[str, Any]:
+def pod_fields(cluster: Cluster, node_selector: dict[str, str], *, gpu: bool) -> dict[str, Any]:
+    """A predictor's login and its choice of node, which `doctor` gives to its own pod too."""
+    fields: dict[str, Any] = {
+        "serviceAccountName": SERVICE_ACCOUNT,
+        "automountServiceAccountToken": False,
+        # Or each pod would learn the name of every other service, and one named `vllm` would set VLLM_PORT.
+        "enableServiceLinks": False,
+    }
+    if cluster.image_pull_secrets:
+        fields["imagePullSecrets"] = [{"name": name} for name in cluster.image_pull_secrets]
+    if node_selector:
+        fields["nodeSelector"] = node_selector
+    if gpu:
+        fields["tolerations"] = [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]
+    return fields
+
+
+def container_fields(cluster: Cluster, variables: list[dict[str, Any]]) -> dict[str, Any]:
+    if cluster.cuda_compatibility:
+        variables = [*variables, {"name": "VLLM_ENABLE_CUDA_COMPATIBILITY", "value": "1"}]
+    return {
+        "name": CONTAINER,
+        "image": cluster.image,
+        "env": variables,
+        "envFrom": [{"secretRef": {"name": STORE_SECRET, "optional": True}}],  # absent where IRSA gives the access
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def _container(spec: ServiceSpec, cluster: Cluster) -> dict[str, Any]:
     def probe(path: str, failures: int) -> dict[str, Any]:
         check = {"path": path, "port": PORT}
         return {"httpGet": check, "periodSeconds": _PROBE_SECONDS, "timeoutSeconds": 4, "failureThreshold": failures}
 
     token = {"secretKeyRef": {"name": secret_name(spec.name), "key": "token"}}
     arguments = ["--host", "0.0.0.0", "--port", str(PORT), "--scratch", "/scratch"]
+    variables: list[dict[str, Any]] = [
+        {"name": SPEC_VARIABLE, "value": spec.predictor.as_variable()},
+        {"name": TOKEN_VARIABLE, "valueFrom": token},
+    ]
     return {
-        "name": CONTAINER,
-        "image": image,
+        **container_fields(cluster, variables),
         "command": ["python3", "-P", "-m", MODULE, *arguments],
         "ports": [{"containerPort": PORT, "protocol": "TCP"}],
-        "env": [
-            {"name": SPEC_VARIABLE, "value": spec.predictor.as_variable()},
-            {"name": TOKEN_VARIABLE, "valueFrom": token},
-        ],
-        "envFrom": [{"secretRef": {"name": STORE_SECRET, "optional": True}}],  # absent where IRSA gives the access
         "resources": _resources(spec),
         "startupProbe": probe("/v2/health/ready", math.ceil(spec.ready_seconds / _PROBE_SECONDS)),
         "readinessProbe": probe("/v2/health/ready", 3),
         "livenessProbe": probe("/v2/health/live", 12),
         "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}, {"name": "scratch", "mountPath": "/scratch"}],
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-        "terminationMessagePolicy": "FallbackToLogsOnError",
     }
 
 

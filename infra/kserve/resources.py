@@ -8,10 +8,12 @@ import pulumi_kubernetes
 
 from infra.engine.pulumi_cli import KUBERNETES_VERSION
 from infra.kserve import access, inference_service
+from infra.kserve.api import ClusterApi
+from infra.kserve.namespace import refuse_foreign_namespace
 from infra.spec import ServiceSpec
 from seatrial.config.environment import Environment
 from seatrial.config.settings import Cluster
-from seatrial.errors import InvalidInput
+from seatrial.errors import Forbidden, InvalidInput, Unavailable
 
 _KEYS = {
     f"AWS_{part}": f"SEATRIAL_PREDICTOR_{part}" for part in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN")
@@ -28,12 +30,17 @@ def declare_foundation(
     role_arn = cluster.predictor_role_arn or predictor_role
     keys = _store_keys() if role_arn is None else None
     options = pulumi.ResourceOptions(parent=parent, provider=_provider(cluster, parent))
+    try:
+        refuse_foreign_namespace(ClusterApi(cluster, like_bare_pulumi=True), cluster, environment.name)
+    except (Unavailable, Forbidden) as error:
+        # A preview needs no cluster, and an update would fail by itself with the same login.
+        pulumi.warn(f"Could not check whose the namespace {cluster.namespace} is. {error}")
     if cluster.create_namespace:
-        # Deleting the namespace would take every service with it.
-        protect = pulumi.ResourceOptions(protect=bool(settings.aws and settings.aws.protect))
-        namespace = _declare("namespace", access.namespace(cluster), options.merge(protect))
+        # It is never deleted, since that would take along whatever others have put into it.
+        kept = pulumi.ResourceOptions(retain_on_delete=True, protect=bool(settings.aws and settings.aws.protect))
+        namespace = _declare("namespace", access.namespace(environment.name, cluster), options.merge(kept))
         options = options.merge(pulumi.ResourceOptions(depends_on=[namespace]))
-    for name, body in access.namespace_contents(environment.name, cluster, role_arn, keys).items():
+    for name, body in access.namespace_contents(environment.name, settings, role_arn, keys).items():
         _declare(name, body, options)
     return {"namespace": cluster.namespace, "functions_group": access.functions_group(environment.name)}
 
@@ -44,7 +51,10 @@ def declare_service(
     assert spec.cluster is not None
     options = pulumi.ResourceOptions(parent=parent, provider=_provider(spec.cluster, parent))
     secret = _declare("token", inference_service.token_secret(spec, token), options)
-    after = pulumi.ResourceOptions(depends_on=[*files, secret])
+    needs = [*files, secret]
+    if claim := inference_service.cache_claim(spec):
+        needs.append(_declare("cache", claim, options))
+    after = pulumi.ResourceOptions(depends_on=needs)
     _declare("service", inference_service.manifest(spec), options.merge(after))
 
 

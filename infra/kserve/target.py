@@ -17,6 +17,7 @@ from infra.kserve.inference_service import (
     ENVIRONMENT_LABEL,
     POD_LABEL,
     SERVICE_ACCOUNT,
+    cache_name,
     label_value,
     secret_name,
 )
@@ -32,7 +33,11 @@ STOP_ANNOTATION = "serving.kserve.io/stop"
 
 _RETRY_ANNOTATION = "seatrial.dev/retried-pods"
 _RETRY_PODS_SECONDS = 5
-_TYPES = {"inferenceservices": f"kubernetes:{API_VERSION}:InferenceService", "secrets": "kubernetes:core/v1:Secret"}
+_TYPES = {
+    "inferenceservices": f"kubernetes:{API_VERSION}:InferenceService",
+    "secrets": "kubernetes:core/v1:Secret",
+    "persistentvolumeclaims": "kubernetes:core/v1:PersistentVolumeClaim",
+}
 
 
 class KserveTarget:
@@ -93,7 +98,7 @@ class KserveTarget:
         return self._is_ours(self._get("inferenceservices", service))
 
     def remove(self, service: str, supervisor: Supervisor) -> None:
-        for resource, name in _objects(service):
+        for resource, name in self._objects(service):
             if self._is_ours(self._get(resource, name)):
                 self._delete(resource, name, supervisor)
         if self._get("inferenceservices", service) is None:  # Pulumi's own delete does not wait for the pods.
@@ -124,7 +129,7 @@ class KserveTarget:
         return _why_not_ready(pods)
 
     def reconcile(self, service: str, types_in_state: Set[str], supervisor: Supervisor) -> bool:
-        for resource, name in _objects(service):
+        for resource, name in self._objects(service):
             found = self._get(resource, name)
             if found and not self._is_ours(found):
                 raise Conflict(
@@ -160,7 +165,7 @@ class KserveTarget:
 
     def _delete(self, resource: str, name: str, supervisor: Supervisor) -> None:
         # In the foreground, so that the GPU is free once the service is gone.
-        policy = "Background" if resource == "secrets" else "Foreground"
+        policy = "Foreground" if resource == "inferenceservices" else "Background"
         self._api.request("DELETE", self._api.path(resource, name), {"propagationPolicy": policy})
         self._wait(lambda: self._get(resource, name) is None, name, supervisor)
 
@@ -183,6 +188,12 @@ class KserveTarget:
         pods = self._api.items("pods", f"{POD_LABEL}={service}")
         return [pod for pod in pods if not readiness.has_ended(pod)]
 
+    def _objects(self, service: str) -> list[tuple[str, str]]:
+        objects = [("inferenceservices", service), ("secrets", secret_name(service))]
+        if self._settings.cluster.compile_cache_class:  # Without it we may not even look at claims.
+            objects.append(("persistentvolumeclaims", cache_name(service)))
+        return objects
+
     def _get(self, resource: str, name: str) -> dict[str, Any] | None:
         return self._api.request("GET", self._api.path(resource, name))
 
@@ -200,7 +211,3 @@ def _why_not_ready(pods: list[dict[str, Any]]) -> str:
         if ended := container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated"):
             return f"Its container ended ({ended.get('reason', 'Error')}, exit status {ended.get('exitCode')})."
     return "Its pod was lost, or fails its readiness probe."
-
-
-def _objects(service: str) -> list[tuple[str, str]]:
-    return [("inferenceservices", service), ("secrets", secret_name(service))]

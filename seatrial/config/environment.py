@@ -31,6 +31,8 @@ class Environment(Value):
     folder: Path
     """This environment's share of SEATRIAL_HOME."""
     overrides: dict[str, str] = Field(repr=False)
+    file: Path | None = None
+    """The stack file that the settings came from."""
     recorded: Placement | None = None
     """Set when this is the environment as one submission's record has it."""
     key_fingerprint: str | None = None
@@ -177,7 +179,8 @@ def load_environment(name: str, *, root: Path | None = None, primary: bool = Tru
     for key in ("MODELS_URL", "REWARDS_URL"):
         if key in overrides:
             overrides[key] = Location.of(overrides[key]).url  # a relative folder must mean the same to a worker
-    return Environment(name=name, settings=settings, folder=home() / name, overrides=overrides)
+    file = path.resolve() if path.exists() else None
+    return Environment(name=name, settings=settings, folder=home() / name, overrides=overrides, file=file)
 
 
 def read_settings(path: Path) -> Settings:

@@ -6,12 +6,15 @@ import re
 
 import boto3
 import pytest
+import yaml
 
 from functions.operating.starter import write_starter
-from infra.aws.policies import Policies
-from seatrial.config.environment import load_environment
+from infra.aws.conflicts import aws_conflicts
+from infra.aws.policies import GITHUB, MODAL, Policies
+from seatrial.config.environment import load_environment, stack_file
 from seatrial.work.modal_setup import app_name
 from tests.support.pulumi.mocks import declared, replay
+from tests.support.release import as_release, release_folder
 from tests.support.tools import ROOT
 
 # What AWS asks for each call, from its table of the permissions that S3's operations require.
@@ -32,6 +35,8 @@ ON_AN_OBJECT = {
     "delete_object": ["DeleteObject", "DeleteObjectVersion"],
     "delete_objects": ["DeleteObject", "DeleteObjectVersion"],
 }
+KEY = "arn:aws:kms:us-east-1:123456789012:key/1234abcd"
+KMS = "awskms://alias/seatrial?region=us-east-1"
 STAGING, PROD, STATE = "example-seatrial-staging-models", "example-seatrial-prod-models", "example-seatrial-state"
 
 
@@ -45,6 +50,16 @@ def allows(policy, action, resource):
 
 def policies(name):
     return Policies(load_environment(name, root=ROOT))
+
+
+def staging_with(root, aws=None, storage=None, state=None, **top):
+    """The shipped staging stack, with those settings changed. None removes one."""
+    document = yaml.safe_load(stack_file("staging", ROOT).read_text()) | top
+    for name, changes in {"aws": aws, "storage": storage, "state": state}.items():
+        document["config"][f"seatrial:{name}"] |= changes or {}
+    (root / "stacks").mkdir(exist_ok=True)
+    stack_file("staging", root).write_text(yaml.safe_dump(document))
+    return load_environment("staging", root=root)
 
 
 def of_kind(resources, kind):
@@ -129,3 +144,85 @@ def test_no_role_reaches_further_than_its_job():
     assert allows(prod.functions(), "GetObject", f"{STAGING}/x-v1/a")
     assert not allows(prod.functions(), "DeleteObject", f"{STAGING}/x-v1/a")
     assert not allows(staging.functions(), "GetObject", f"{PROD}/x-v1/a")
+
+
+def test_the_github_role_can_change_no_role_and_no_access_to_the_cluster():
+    actions = [action for statement in policies("staging").github()["Statement"] for action in statement["Action"]]
+    over_access = [action for action in actions if action.startswith(("iam:", "eks:", "sts:"))]
+    assert over_access
+    assert all(re.match(r"\w+:(Get|List|Describe)", action) for action in over_access)
+
+
+@pytest.mark.parametrize(
+    ("aws", "issuers"),
+    [
+        ({}, [MODAL, GITHUB]),
+        ({"create_identity_providers": False}, []),
+        ({"create_identity_providers": ["modal"]}, [MODAL]),
+        ({"modal_workspace_id": None}, [GITHUB]),
+    ],
+)
+def test_each_identity_provider_is_made_only_where_it_is_missing_and_needed(tmp_path, aws, issuers):
+    assert Policies(staging_with(tmp_path, aws)).issuers_to_create() == issuers
+
+
+def test_without_modal_and_github_nobody_but_the_predictors_is_trusted(tmp_path):
+    staging_with(tmp_path, {"modal_workspace_id": None, "github_subject": None})
+    resources = declared(tmp_path, "staging")
+    assert [role["name"] for role in of_kind(resources, "Role") if role["type"].startswith("aws:")] == ["predictor"]
+    assert not of_kind(resources, "OpenIdConnectProvider") + of_kind(resources, "AccessEntry")
+
+
+def test_a_repository_from_before_immutable_subjects_can_be_trusted(tmp_path):
+    subject = "repo:acme/seatrial:environment:staging"
+    assert subject in json.dumps(Policies(staging_with(tmp_path, {"github_subject": subject})).trust("github"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"storage": {"region": "eu-west-1"}}, "storage.region is eu-west-1.*cluster in us-east-1"),
+        ({"state": {"secrets_provider": KMS}}, "state.secrets_provider is awskms.*aws.kms_key_arn"),
+        ({"secretsprovider": KMS}, "secretsprovider is awskms.*aws.kms_key_arn"),
+        ({"secretsprovider": KMS, "aws": {"kms_key_arn": KEY.replace("key/", "alias/")}}, "alias grants nothing"),
+        ({"secretsprovider": KMS, "aws": {"kms_key_arn": KEY.replace("east", "west")}}, "us-east-1.*us-west-1"),
+    ],
+)
+def test_settings_that_contradict_each_other_load_and_are_named(tmp_path, changes, said):
+    (conflict,) = aws_conflicts(staging_with(tmp_path, **changes))
+    assert re.search(said, conflict)
+
+
+@pytest.mark.parametrize("provider", [KMS, "awskms://alias/seatrial", f"awskms:///{KEY}"])
+def test_a_key_in_the_providers_region_is_granted(tmp_path, provider):
+    environment = staging_with(tmp_path, {"kms_key_arn": KEY}, state={"secrets_provider": provider})
+    assert list(aws_conflicts(environment)) == []
+    assert all(KEY in json.dumps(Policies(environment).grants()[role]) for role in ("functions", "github"))
+
+
+def test_pulumi_refuses_a_wrong_region_before_it_makes_a_bucket_there(tmp_path):
+    staging_with(tmp_path, storage={"region": "eu-west-1"})
+    with pytest.raises(AssertionError, match="to the cluster's region"):
+        declared(tmp_path, "staging")
+
+
+@pytest.mark.parametrize("name", ["staging", "prod"])
+def test_every_line_that_names_a_region_is_marked_to_be_changed(name):
+    lines = [line for line in stack_file(name, ROOT).read_text().splitlines() if "us-east-1" in line]
+    assert lines
+    assert all("CHANGE" in line for line in lines)
+
+
+def test_a_foundation_of_the_first_release_loses_and_replaces_nothing():
+    """The provider cannot run here, so this compares what is declared. Only inputs that update in place may differ."""
+    in_place = {"RolePolicy": "policy", "Namespace": "metadata", "NetworkPolicy": "spec", "Role": "rules"}
+
+    def lasting(resources):
+        for resource in resources:
+            inputs = resource["inputs"] | {"named": resource["inputs"].get("metadata", {}).get("name")}
+            inputs.pop(in_place.get(resource["type"].rpartition(":")[2]), None)
+            yield (resource["type"], resource["name"]), inputs
+
+    released = dict(lasting(declared(release_folder(), "staging", **as_release())))
+    assert len(released) > 25
+    assert dict(lasting(declared(release_folder(), "staging"))) == released

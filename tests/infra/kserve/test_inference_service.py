@@ -18,7 +18,8 @@ from tests.support.cluster.control_plane import CORE, DEPLOYMENTS, SERVICES
 from tests.support.cluster.site import L4
 from tests.support.pulumi.service_specs import spec_for
 
-MODES = [{"mode": "Standard", "max_replicas": 3}, {"mode": "Knative"}, {"mode": "Knative", "min_replicas": 0}]
+EXTRAS = {"image_pull_secrets": ["ghcr"], "cuda_compatibility": True, "compile_cache_class": "efs"}
+MODES = [{"mode": "Standard", "max_replicas": 3}, {"mode": "Knative"} | EXTRAS, {"mode": "Knative", "min_replicas": 0}]
 GPUS = [None, Gpu(name="L4", count=1, price_per_hour=1), Gpu(name="H100", count=8, price_per_hour=30)]
 
 
@@ -90,3 +91,17 @@ def test_a_standard_service_is_never_scaled_on_its_cpu_use(environment):
 
 def test_a_pod_is_told_of_no_other_service(environment):
     assert inference_service.manifest(spec_for(environment))["spec"]["predictor"]["enableServiceLinks"] is False
+
+
+def test_a_private_image_an_older_driver_and_the_compile_cache_reach_the_pod(environment):
+    cluster = Cluster(image="i", **EXTRAS)
+    spec = spec_for(environment, gpu=GPUS[1]).replace(cluster=cluster)
+    predictor = inference_service.manifest(spec)["spec"]["predictor"]
+    (container,) = predictor["containers"]
+    variables = {each["name"]: each.get("value") for each in container["env"]}
+    assert predictor["imagePullSecrets"] == [{"name": "ghcr"}]
+    assert variables["VLLM_ENABLE_CUDA_COMPATIBILITY"] == "1"
+    assert {"name": "cache", "mountPath": variables["VLLM_CACHE_ROOT"]} in container["volumeMounts"]
+    claim = inference_service.cache_claim(spec)["metadata"]["name"]
+    assert {"name": "cache", "persistentVolumeClaim": {"claimName": claim}} in predictor["volumes"]
+    assert inference_service.cache_claim(spec.replace(gpu=None)) is None

@@ -18,7 +18,11 @@ from tests.support.relay import relay
 SECONDS = float(os.environ.get("SEATRIAL_TEST_OUTAGE_SECONDS", 0))
 CUTS = [("cluster", "Waiting for")]
 if SECONDS:
-    CUTS += [("store", "Pulumi created StoredFiles"), ("cluster", "Pulumi created StoredFiles"), ("store", "Waiting for")]
+    CUTS += [
+        ("store", "Pulumi created StoredFiles"),
+        ("cluster", "Pulumi created StoredFiles"),
+        ("store", "Waiting for"),
+    ]
 
 
 @pytest.mark.parametrize(("part", "line"), CUTS)

@@ -129,7 +129,7 @@ def control_plane(folder):
         until(lambda: cluster.answers(SERVICES))
         # After the CRD, or the garbage collector would learn of it half a minute late.
         flags = [f"--kubeconfig={cluster.kubeconfig('admin')}", "--leader-elect=false", "--secure-port=0"]
-        controllers = "namespace,garbagecollector,resourcequota,deployment,replicaset"
+        controllers = "namespace,garbagecollector,resourcequota,deployment,replicaset,pvc-protection"
         start("kube-controller-manager", f"--controllers={controllers}", *flags)
         start("kube-scheduler", *flags)
         yield cluster

@@ -1,25 +1,24 @@
 """Runs the Pulumi program under Pulumi's mocks, and replays what it asked of AWS through boto3."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-import boto3
 
-from tests.support.tools import ROOT
-
-
-def declared(root, stack):
+def declared(root, stack, **variables):
     """Each resource's type, name, inputs and protection. In a process of its own, since Pulumi's runtime is global."""
-    command = [sys.executable, "-m", "tests.support.pulumi.mocks", str(root), stack]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-P", __file__, str(root), stack]
+    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 
 
 def replay(resources, endpoint_url):
     """Returns the resources for which moto has no call."""
+    import boto3  # The process that records has no use for it.
+
     s3, iam = (boto3.client(name, endpoint_url=endpoint_url) for name in ("s3", "iam"))
 
     def block(bucket, **flags):
