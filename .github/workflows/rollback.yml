@@ -10,9 +10,13 @@ on:
         description: The alias to move back
         default: default
         required: true
+      from:
+        description: The id to leave, as `seatrial aliases` shows it. With it, running this twice does no harm.
+        required: true
 permissions: {}
 concurrency:
-  group: rollback-${{ inputs.environment }} # never behind a promotion that waits for its approval
+  # Never behind a promotion that waits for its approval, and never cancelled by another alias's rollback.
+  group: rollback-${{ inputs.environment }}-${{ inputs.alias }}-${{ inputs.from }}
   cancel-in-progress: false
 jobs:
   rollback:
@@ -30,8 +34,13 @@ jobs:
       - run: scripts/setup cloud
       - name: Move the alias back
         shell: bash
-        run: .venv/bin/seatrial rollback --env "$ENVIRONMENT" -- "$ALIAS" | tee -a "$GITHUB_STEP_SUMMARY"
+        run: |
+          options=(--env "$ENVIRONMENT" "--from=$FROM" --reason "rolled back by $ACTOR, in run $RUN")
+          .venv/bin/seatrial rollback "${options[@]}" -- "$ALIAS" 2>&1 | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
         env:
           ENVIRONMENT: ${{ inputs.environment }}
           ALIAS: ${{ inputs.alias }}
+          FROM: ${{ inputs.from }}
+          ACTOR: ${{ github.triggering_actor }}
+          RUN: ${{ github.run_id }}
           SEATRIAL_DATABASE_URL: ${{ secrets.SEATRIAL_DATABASE_URL }}

@@ -1,10 +1,11 @@
 """Commands that decide what users are served: promotion, aliases, canaries and rollback."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from functions.cli import options, output
+from functions.cli import comparing, options, output
 from functions.cli.options import Env, Id, Json
 from seatrial.errors import InvalidInput
 
@@ -33,6 +34,10 @@ def promote(
     to: Annotated[str, typer.Option(metavar="ENV", help="The environment to promote into.")],
     alias: Annotated[str, typer.Option(metavar="NAME", help="The alias to move there.")] = "default",
     canary: Canary = None,
+    prompts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="It must be no worse on these than what the alias serves.")
+    ] = None,
+    reward_model: comparing.RewardModel = None,
     reason: Reason = "",
     env: Env = "local",
     as_json: Json = False,
@@ -46,9 +51,22 @@ def promote(
             f"--to and --env are both {env}. Promotion goes from one environment to another, "
             "and `seatrial alias set` moves an alias within one."
         )
+    if reward_model and not prompts:
+        raise InvalidInput("--reward-model judges the file in --prompts. Give that too.")
+    file = comparing.load_prompts(prompts) if prompts else None
     with options.platform(env) as source, options.platform(to, primary=False) as target:
         output.note(f"Promoting {submission_id} from {env} to {to}")
-        promotion = promote(source, target, submission_id, alias, canary=canary, reason=reason)
+        promotion = promote(
+            source,
+            target,
+            submission_id,
+            alias,
+            canary=canary,
+            reason=reason,
+            prompts=file,
+            reward_model=reward_model and comparing.as_source(reward_model),
+            on_progress=comparing.progress_lines(),
+        )
     if not as_json:
         views.promotion(promotion)
     if promotion.error:

@@ -1,4 +1,4 @@
-"""`seatrial init`: a Pulumi project and its stack files, for a folder that is no checkout of Seatrial."""
+"""`seatrial init`: a Pulumi project, stack files and workflows, for a folder that is no checkout of Seatrial."""
 
 import json
 import sys
@@ -9,13 +9,24 @@ from seatrial.errors import Conflict, InvalidInput
 
 _ENVIRONMENTS = ("local", "staging", "prod")
 _IGNORED = "# Written by `seatrial stack-config`, one for each submission.\nstacks/Pulumi.*.*.yaml\n"
+_WORKFLOWS = (".github/workflows/promote.yml", ".github/workflows/rollback.yml")
+_INSTALL_FROM_CHECKOUT = "      - run: scripts/setup cloud\n"
+_INSTALL_FROM_URL = """\
+      - name: Install Seatrial
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install "seatrial[cloud] @ ${SOURCE:?Set the variable SEATRIAL_SOURCE to git+URL@COMMIT.}"
+        env:
+          SOURCE: ${{ vars.SEATRIAL_SOURCE }}
+"""
 
 
 def write_starter(folder: Path) -> list[Path]:
     """Writes all of it or, if a file would be overwritten, nothing."""
     files = {folder / name: text for name, text in _contents().items()}
-    if (folder / ".gitignore").exists():
-        del files[folder / ".gitignore"]
+    for name in (".gitignore", *_WORKFLOWS):  # Any repo may have its own files of these names.
+        if (folder / name).exists():
+            del files[folder / name]
     if taken := [str(path.relative_to(folder)) for path in files if path.exists()]:
         raise Conflict(f"{folder} already has {', '.join(taken)}. Move them away, or choose an empty folder.")
     try:
@@ -37,5 +48,6 @@ def _contents() -> dict[str, str]:
         "Pulumi.yaml": project,
         **{name: (source / name).read_text() for name in stacks},
         "infra/__main__.py": Path(infra.__file__).with_name("__main__.py").read_text(),
+        **{name: (source / name).read_text().replace(_INSTALL_FROM_CHECKOUT, _INSTALL_FROM_URL) for name in _WORKFLOWS},
         ".gitignore": _IGNORED,
     }

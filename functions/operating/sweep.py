@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from functions.arena import retirement
-from functions.arena.leaderboard import refit
+from functions.arena.compare.work import hand_to_worker
+from functions.arena.refit import misspelt_anchor, refit_if_due
 from functions.capacity import pool, upkeep
 from functions.context import Platform
 from functions.operating import drift
@@ -44,6 +45,7 @@ def sweep(platform: Platform, *, dry_run: bool = False, wait: bool = False) -> l
         "records": _unreadable,
         "canaries": _failing_canaries,
         "abandoned": _abandoned,
+        "comparisons": _abandoned_comparisons,
         "drifted": drift.drifted,
         "leftovers": drift.leftovers,
         "losers": _losers,
@@ -71,14 +73,6 @@ def _tend_pool(platform: Platform, wait: bool) -> list[pool.Event]:
     events = upkeep.settle(platform, platform.settings.serving.wake_seconds if wait else BRIEF_WAIT_SECONDS)
     restarted = {event.submission_id for event in restarts}
     return restarts + [event for event in events if event.error or event.submission_id not in restarted]
-
-
-def refit_if_due(platform: Platform) -> None:
-    ratings = platform.registry.ratings
-    unfitted, _ = ratings.unfitted()
-    anchor_changed = platform.settings.arena.anchor not in (None, ratings.anchor())
-    if unfitted or anchor_changed:
-        refit(platform)
 
 
 def prune_old_rows(platform: Platform) -> None:
@@ -143,7 +137,17 @@ def _abandoned(platform: Platform) -> Iterator[Step]:
             yield Step(action, partial(submissions.get, entry.id))
 
 
+def _abandoned_comparisons(platform: Platform) -> Iterator[Step]:
+    for stored in platform.registry.comparisons.running():
+        if stored.is_abandoned:
+            action = Action(action="resume", name=stored.id, reason="it is running, and no worker holds it")
+            yield Step(action, partial(hand_to_worker, platform, stored.id))
+
+
 def _losers(platform: Platform) -> Iterator[Step]:
+    if anchor := misspelt_anchor(platform):
+        reason = "arena.anchor names no submission, so the ratings are pinned to a leader instead. Correct the setting"
+        yield Step(Action(action="unknown", name=anchor, reason=reason))
     for entry, case, spared in retirement.verdicts(platform):
         if spared:
             yield note("spare", entry, f"{spared}, despite {case}")

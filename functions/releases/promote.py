@@ -2,27 +2,25 @@
 
 import time
 
+from functions.arena.compare.comparisons import plan_comparison
+from functions.arena.compare.run import OnProgress
 from functions.context import Platform
 from functions.pipeline.advance import wait_until_settled
 from functions.releases.aliases import check_move, set_alias
-from functions.submissions import submit
+from functions.releases.gates import Gate, check_gates, check_not_worse, comparisons_required
+from functions.submissions import status, submit
 from seatrial.callers import OPERATOR
 from seatrial.checkpoint.preflight import preflight
+from seatrial.comparing.prompts_file import PromptsFile
 from seatrial.config.environment import Environment
-from seatrial.config.settings import Gates, Minimums
 from seatrial.errors import Conflict, InvalidInput, SeatrialError
 from seatrial.registry.aliases import no_traffic_to_share
 from seatrial.registry.entry import Entry
+from seatrial.releases import Alias
 from seatrial.submission.inspection import Inspection, ModelFacts
 from seatrial.submission.lifecycle import ACTIVE, Status
-from seatrial.submission.records import Score, SubmissionRecord
+from seatrial.submission.records import Score
 from seatrial.values import Value
-
-
-class Gate(Value):
-    name: str
-    passed: bool
-    detail: str
 
 
 class Promotion(Value):
@@ -53,22 +51,34 @@ def refuse_overlap(source: Environment, target: Environment) -> None:
 
 
 def promote(
-    source: Platform, target: Platform, submission_id: str, alias: str, *, canary: float | None = None, reason: str = ""
+    source: Platform,
+    target: Platform,
+    submission_id: str,
+    alias: str,
+    *,
+    canary: float | None = None,
+    reason: str = "",
+    prompts: PromptsFile | None = None,
+    reward_model: str | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Promotion:
+    """With `prompts`, the model must also be no worse on them than what the alias serves."""
     check_move(alias, canary, reason)
-    if canary not in (None, 100) and target.registry.aliases.find(alias) is None:
-        raise no_traffic_to_share(alias)
     refuse_overlap(source.environment, target.environment)
     entry = source.registry.submissions.get(submission_id)
     refuse_overlap(source.environment_of(entry), target.environment)
     if entry.is_blend or not entry.deployment.prepared or entry.status not in (Status.DEPLOYED, Status.INACTIVE):
         raise Conflict(f"{entry.id} is {'a blend' if entry.is_blend else entry.status}, so it has no files to promote.")
+    if canary not in (None, 100) and target.registry.aliases.find(alias) is None:
+        raise no_traffic_to_share(alias)
+    comparisons = comparisons_required(target.settings.gates, prompts, reward_model)
+    for request in comparisons:
+        plan_comparison(target, OPERATOR, request)  # A file that cannot be judged is refused before the deploy.
+
     gates = check_gates(source.registry.listing.record(entry.id), target.settings.gates)
     promotion = Promotion(source_id=entry.id, environment=target.environment.name, alias=alias, gates=gates)
-    if shut := [f"{gate.name} {gate.detail}" for gate in gates if not gate.passed]:
-        return promotion.replace(
-            error=f"{entry.id} does not pass the gates of {promotion.environment}: {'; '.join(shut)}."
-        )
+    if refusal := _refusal(promotion):
+        return promotion.replace(error=refusal)
     try:
         copy = wait_until_settled(target, _copy_of(source, target, entry).id)
         promotion = promotion.replace(submission_id=copy.id)
@@ -76,9 +86,17 @@ def promote(
             raise SeatrialError(
                 f"{copy.id} is {copy.status} in {promotion.environment}: {copy.work.error or copy.reason}"
             )
-        moved = set_alias(
-            target, OPERATOR, alias, copy.id, canary, reason or f"promoted from {source.environment.name}"
-        )
+        served = _current(target.registry.aliases.find(alias))
+        compared = (check_not_worse(target, request, copy.id, served, on_progress) for request in comparisons)
+        promotion = promotion.replace(gates=(*gates, *compared))
+        if refusal := _refusal(promotion):
+            _deactivate_unless_aliased(target, copy)
+            raise SeatrialError(refusal)
+        with target.registry.transaction():
+            if comparisons and _current(target.registry.aliases.locked(alias)) != served:
+                raise Conflict(f"{alias} was changed while {copy.id} was being compared with it. Promote again.")
+            reason = reason or f"promoted from {source.environment.name}"
+            moved = set_alias(target, OPERATOR, alias, copy.id, canary, reason)
     except SeatrialError as error:
         return promotion.replace(error=f"{error} The alias {alias} has not moved.")
     source.registry.logs.append(entry.id, f"Promoted to {promotion.environment} as {alias}")
@@ -87,15 +105,22 @@ def promote(
     return promotion.replace(previous=moved.previous)
 
 
-def check_gates(record: SubmissionRecord, minimums: Gates) -> tuple[Gate, ...]:
-    stress = record.stress
-    detail = "has not run" if stress is None else stress.failure or f"passed, on {stress.requests} requests"
-    gates = [Gate(name="stress", passed=stress is not None and stress.failure is None, detail=detail)]
-    for name, minimum in minimums.model_dump(include=set(Minimums.model_fields), exclude_none=True).items():
-        value = getattr(record, name)
-        detail = f"is {'not measured' if value is None else f'{value:.4g}'}, and needs {minimum:g}"
-        gates.append(Gate(name=name, passed=value is not None and value >= minimum, detail=detail))
-    return tuple(gates)
+def _refusal(promotion: Promotion) -> str | None:
+    shut = [f"{gate.name} {gate.detail}" for gate in promotion.gates if not gate.passed]
+    if not shut:
+        return None
+    return f"{promotion.source_id} does not pass the gates of {promotion.environment}: {'; '.join(shut)}."
+
+
+def _current(alias: Alias | None) -> str | None:
+    return alias.current if alias else None
+
+
+def _deactivate_unless_aliased(target: Platform, copy: Entry) -> None:
+    """A copy that has lost must not go on holding a GPU."""
+    if not target.registry.aliases.naming(copy.id):
+        status.request(target, OPERATOR, "deactivate", copy.id, "it did not pass the compare gate", start=False)
+        wait_until_settled(target, copy.id)
 
 
 def _copy_of(source: Platform, target: Platform, entry: Entry) -> Entry:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from gpu.data.cases import Case, CaseSet, load_cases
 from gpu.models.threads import share_cores
-from gpu.scorers.judge import TOPICS, Judge
+from gpu.scorers.judge import TOPICS, Judge, server_fingerprint
 from seatrial.errors import SeatrialError
 from seatrial.retry import with_retries
 from seatrial.serving.predictor_client import ChatRequest, stream
@@ -56,7 +56,10 @@ def _evaluate(job: ScoreJob, cases: CaseSet, reporter: Reporter) -> Score:
     examples = [_example(topic, value, exchange) for exchange, verdict in rated for topic, value in verdict.items()]
     marks = {topic: [example.score for example in examples if example.topic == topic] for topic in TOPICS}
     values = {topic: fmean(given) if given else None for topic, given in marks.items()}
-    return Score(status="done", values=values, sample_size=len(rated), judge=name, worst=_worst(examples))
+    server = server_fingerprint(job.settings.judge_url) if job.settings.judge_url else None
+    return Score(
+        status="done", values=values, sample_size=len(rated), judge=name, judge_server=server, worst=_worst(examples)
+    )
 
 
 def _screen(job: ScoreJob, cases: CaseSet, reporter: Reporter) -> Score:

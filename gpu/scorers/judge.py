@@ -1,5 +1,6 @@
 """A language model behind an OpenAI-compatible endpoint, as the judge of replies that a stranger's model wrote."""
 
+import hashlib
 import json
 import re
 import secrets
@@ -41,7 +42,7 @@ _PREFERENCES: dict[str, Preference] = {"A": "first", "B": "second", "TIE": "tie"
 
 class Judge:
     def __init__(self, url: str, model: str, key: str | None) -> None:
-        self._url, self._model = url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions", model
+        self._url, self._model = _completions_url(url), model
         self._client = httpx.Client(headers={"authorization": f"Bearer {key}"} if key else {}, timeout=120)
 
     def __enter__(self) -> Self:
@@ -101,6 +102,14 @@ class Judge:
         except (ValueError, LookupError, TypeError):
             advice = "Check scoring.judge_url, scoring.judge_model and the judge's key."
             raise SeatrialError(f"{said} That was no chat completion. {advice}") from None
+
+
+def server_fingerprint(url: str) -> str:
+    return hashlib.sha256(_completions_url(url).encode()).hexdigest()[:16]
+
+
+def _completions_url(url: str) -> str:
+    return url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
 
 
 def _document(case: Case, reply: str) -> str:

@@ -82,6 +82,8 @@ class Score(Value):
     values: dict[str, float | None] = {}  # noqa: RUF012 (pydantic copies defaults)
     sample_size: int | None = None
     judge: str | None = None
+    judge_server: str | None = None
+    """A fingerprint of the judge's URL, which submitters must not see."""
     case_set: str | None = None
     worst: tuple[Example, ...] = ()
     error: str | None = None

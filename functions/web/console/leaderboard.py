@@ -13,6 +13,7 @@ from functions.arena.leaderboard import count, leaderboard, public_row
 from functions.web.console import charts
 from functions.web.console.pages import attachment, page
 from functions.web.console.visit import TheVisit, Visit
+from seatrial.spreadsheets import as_text
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import SubmissionRecord
 from seatrial.submission.selection import Order, Selection
@@ -91,7 +92,7 @@ def export(visit: TheVisit, view: Annotated[View, Query()]) -> Response:
     writer.writerow(_CSV)
     for record in leaderboard(visit.platform, view.allowed(visit).selection(visit)):
         row = row_for(visit, record)
-        writer.writerow(_inert(row[name]) for name in _CSV)
+        writer.writerow(as_text(row[name]) for name in _CSV)
     # Without the byte-order mark, Excel misreads every name that is not ASCII.
     return Response(text.getvalue().encode("utf-8-sig"), headers=attachment("leaderboard.csv"), media_type="text/csv")
 
@@ -105,9 +106,3 @@ def row_for(visit: Visit, record: SubmissionRecord) -> dict[str, Any]:
         "latency": record.stress.mean if own and record.stress else None,
         "cost": record.cost if own and record.gpu else None,
     }
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet runs text that starts like a formula."""
-    risky = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or not cell[:1].isprintable())
-    return f"'{cell}" if risky else cell

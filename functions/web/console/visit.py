@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
+from starlette.datastructures import FormData, UploadFile
 
 from functions.context import Platform
 from functions.operating.keys import authenticate
@@ -34,6 +35,13 @@ class Visit:
 
     def owns(self, developer: object) -> bool:
         return self.caller.admin or developer == self.caller.name
+
+
+@dataclass(frozen=True)
+class Upload:
+    fields: dict[str, str]
+    filename: str = ""
+    content: bytes = b""
 
 
 def new_cookie(key_digest: str | None = None) -> Cookie:
@@ -68,7 +76,19 @@ def _visit(platform: ThePlatform, request: Request) -> Visit:
 
 async def _form(platform: ThePlatform, request: Request) -> dict[str, str]:
     async with request.form(max_files=0) as posted:
-        fields = {name: str(value).replace("\r\n", "\n") for name, value in posted.items()}
+        return _checked_fields(platform, request, posted)
+
+
+async def _upload(platform: ThePlatform, request: Request) -> Upload:
+    async with request.form(max_files=1) as posted:
+        fields, file = _checked_fields(platform, request, posted), posted.get("file")
+        if isinstance(file, UploadFile) and file.filename:
+            return Upload(fields, file.filename, await file.read())
+        return Upload(fields)
+
+
+def _checked_fields(platform: Platform, request: Request, posted: FormData) -> dict[str, str]:
+    fields = {name: value.replace("\r\n", "\n") for name, value in posted.items() if isinstance(value, str)}
     cookie, token = read_cookie(platform, request), fields.pop("csrf", "")
     if cookie is None or not hmac.compare_digest(cookie.csrf.encode(), token.encode(errors="replace")):
         raise Forbidden("This form is out of date, or came from another site. Open its page again, with cookies on.")
@@ -78,3 +98,5 @@ async def _form(platform: ThePlatform, request: Request) -> dict[str, str]:
 TheVisit = Annotated[Visit, Depends(_visit)]
 TheForm = Annotated[dict[str, str], Depends(_form)]
 """A POST's fields, once its CSRF token has been checked. Every POST route takes it."""
+TheUpload = Annotated[Upload, Depends(_upload)]
+"""In its place, for a form that may also hold one file, named `file`."""

@@ -102,6 +102,11 @@ def test_only_an_admins_choice_spares_an_unsafe_member_of_a_blend(judge, aliased
     assert found["rude"].spared == spared
 
 
+def test_the_sweep_reports_a_misspelt_anchor(tmp_path):
+    with Site(tmp_path, arena={"anchor": "ancor_v1"}) as site, site.platform() as platform:
+        assert [(step.action, step.name) for step in sweep(platform)] == [("unknown", "ancor_v1")]
+
+
 def test_a_blend_is_deactivated_once_no_member_is_left(tmp_path):
     with Site(tmp_path) as site, site.platform() as platform:
         for name, status in {"gone": Status.TORNDOWN, "idle": Status.INACTIVE, "back": Status.PENDING}.items():

@@ -31,11 +31,12 @@ def _plain_prod(site):
     site.configure("prod")
 
 
-def workflow(site, name, **inputs):
-    """Runs the workflow's last step as GitHub would, and returns its status and summary."""
+def workflow(site, name, step=-1, **inputs):
+    """Runs one step of the workflow as GitHub would, and returns its status and summary."""
     [job] = yaml.safe_load((ROOT / f".github/workflows/{name}.yml").read_text())["jobs"].values()
-    step, summary = job["steps"][-1], site.root / "summary.md"
+    step, summary = job["steps"][step], site.root / "summary.md"
     values = {f"inputs.{key}": value for key, value in inputs.items()}
+    values["github.triggering_actor"] = "ada"
     values["secrets.SEATRIAL_DATABASE_URL"] = f"sqlite:///{site.home}/prod/registry.db"
     variables = {key: values.get(re.fullmatch(r"\$\{\{ (\S+) }}", value)[1], "") for key, value in step["env"].items()}
     summary.write_text("")
@@ -44,9 +45,9 @@ def workflow(site, name, **inputs):
     return done.returncode, summary.read_text()
 
 
-def promote(site, submission, alias="chat"):
+def promote(site, submission, alias="chat", **inputs):
     site.run("list", *PROD)
-    return workflow(site, "promote", submission=submission, to="prod", alias=alias, **{"from": "local"})
+    return workflow(site, "promote", submission=submission, to="prod", alias=alias, **{"from": "local"}, **inputs)
 
 
 def digests(folder):
@@ -61,6 +62,8 @@ def test_promotion_and_rollback_under_traffic_lose_no_request(site):
         assert digests(site.home / "prod" / folder) == digests(site.home / "local" / folder)
     assert site.run("show", FIRST, *PROD)["developer_uid"] == "operator"
 
+    even = site.root / "even prompts.csv"
+    even.write_text("prompt,expected\nOne?,an answer that neither gives\nTwo?,and another\n")
     answered, stop = [], threading.Event()
     with site.serving("prod") as links, site.client(links["url"], "app", admin=True, env="prod") as app:
 
@@ -75,16 +78,24 @@ def test_promotion_and_rollback_under_traffic_lose_no_request(site):
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(traffic)
             try:
+                status, summary = promote(site, SECOND, canary="50", prompts=str(even))
+                assert status == 0, summary
+                assert re.search(rf"compare +passed +won 0, lost 0 and tied 2 against {FIRST}", summary)
+                assert f"sends 50% to {SECOND}, the rest to {FIRST}" in summary
+                until(lambda: all(side["requests"] for side in app.get("/aliases").json()[0]["canary"]["sides"]))
                 assert promote(site, SECOND)[0] == 0
                 until(lambda: served(SECOND) > 2)
                 before = served(FIRST)
-                assert workflow(site, "rollback", environment="prod", alias="chat")[0] == 0
+                for _ in range(2):
+                    assert workflow(site, "rollback", environment="prod", alias="chat", **{"from": SECOND})[0] == 0
                 until(lambda: served(FIRST) > before + 2)
             finally:
                 stop.set()
             running.result()
     assert set(answered) == {200}
     assert site.run("aliases", *PROD) == [{"name": "chat", "current": FIRST, "previous": SECOND}]
+
+    assert "rolled back by ada" in site.run("alias", "history", *PROD)[-1]["reason"]
 
     assert "last pointed to" in site.run("teardown", SECOND, *PROD, code=1)["error"]
     assert site.run("teardown", SECOND, "--force", *PROD)["status"] == "torndown"
@@ -119,3 +130,9 @@ def test_an_input_of_the_workflow_stays_text(site):
     status, summary = promote(site, "$(touch made)")
     assert (status, (site.root / "made").exists()) == (2, False)
     assert "$(touch made)" in summary
+
+
+@pytest.mark.parametrize(("worker", "status"), [("modal", 0), ("local", 1)])
+def test_the_workflow_refuses_a_target_whose_work_would_run_on_the_runner(site, worker, status):
+    site.configure("far", worker=worker)
+    assert workflow(site, "promote", step=1, to="far")[0] == status

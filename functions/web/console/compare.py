@@ -1,0 +1,100 @@
+"""The Compare pages: start a comparison, and read its result reply beside reply."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from functions.arena.compare import comparisons
+from functions.submissions import queries
+from functions.web.console.pages import attachment, page, redirect
+from functions.web.console.visit import TheForm, TheUpload, TheVisit, Upload, Visit
+from seatrial import documents
+from seatrial.comparing.export import MEDIA_TYPES, ExportFormat
+from seatrial.comparing.prompts_file import parse_prompts
+from seatrial.comparing.records import ComparisonRequest
+from seatrial.errors import InvalidInput, SeatrialError
+
+ROWS = 25
+REFRESH_SECONDS = 3
+_PICKED = "model:"
+_TYPED = "typed prompts"
+
+router = APIRouter(prefix="/compare")
+
+
+@router.get("")
+def new_comparison(visit: TheVisit) -> Response:
+    return _form_page(visit, {})
+
+
+@router.post("")
+def start(visit: TheVisit, upload: TheUpload) -> Response:
+    fields = dict(upload.fields)
+    try:
+        fields["prompts"], title = _prompts_in(upload)
+        # A browser cannot be given its file back, so after a refusal the text stands in for it, under its name.
+        fields["title"] = title
+        request = {
+            "submission_ids": [name.removeprefix(_PICKED) for name in fields if name.startswith(_PICKED)],
+            "prompts": parse_prompts(fields["prompts"], title).prompts,
+            "reward_model": fields.get("reward_model", "").strip() or None,
+            "title": title,
+        }
+        comparison = comparisons.start_comparison(visit.platform, visit.caller, ComparisonRequest.parse(request))
+    except SeatrialError as error:
+        return _form_page(visit, fields, error)
+    return redirect(f"/compare/{comparison.comparison_id}")
+
+
+@router.get("/{comparison_id}")
+def show(visit: TheVisit, comparison_id: str, offset: Annotated[int, Query(ge=0)] = 0) -> Response:
+    comparison = comparisons.read_comparison(visit.platform, visit.caller, comparison_id)
+    is_running = comparison.status == "running"
+    rows = [] if is_running else comparisons.read_replies(visit.platform, visit.caller, comparison_id, offset, ROWS)
+    response = page("comparison", visit, comparison=comparison, rows=rows, offset=offset, page_rows=ROWS)
+    if is_running:
+        response.headers["refresh"] = str(REFRESH_SECONDS)
+    return response
+
+
+@router.get("/{comparison_id}/export.{form}")
+def export(visit: TheVisit, comparison_id: str, form: ExportFormat) -> Response:
+    lines = comparisons.export_comparison(visit.platform, visit.caller, comparison_id, form)
+    return StreamingResponse(lines, headers=attachment(f"{comparison_id}.{form}"), media_type=MEDIA_TYPES[form])
+
+
+@router.post("/{comparison_id}/resume")
+def resume(visit: TheVisit, _: TheForm, comparison_id: str) -> Response:
+    comparison = comparisons.resume_comparison(visit.platform, visit.caller, comparison_id)
+    return redirect(f"/compare/{comparison.comparison_id}")
+
+
+@router.post("/{comparison_id}/delete")
+def delete(visit: TheVisit, _: TheForm, comparison_id: str) -> Response:
+    comparisons.delete_comparison(visit.platform, visit.caller, comparison_id)
+    return redirect("/compare")
+
+
+def _prompts_in(upload: Upload) -> tuple[str, str]:
+    """The text, and its name. A file that was chosen counts, and not what was typed."""
+    if upload.filename:
+        return documents.decode(upload.content, upload.filename), upload.filename
+    if not upload.fields.get("prompts", "").strip():
+        raise InvalidInput("Choose a prompts file, or type some prompts.")
+    return upload.fields["prompts"], upload.fields.get("title") or _TYPED
+
+
+def _form_page(visit: Visit, fields: Mapping[str, str], error: SeatrialError | None = None) -> Response:
+    scoring = visit.platform.settings.scoring
+    return page(
+        "compare",
+        visit,
+        error.http_status if error else 200,
+        models=queries.model_names(visit.platform, visit.caller),
+        judge=scoring.judge_model if scoring.judge_url else None,
+        past=comparisons.list_comparisons(visit.platform, visit.caller),
+        fields=fields,
+        error=error,
+    )
