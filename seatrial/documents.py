@@ -1,6 +1,7 @@
 """Text and YAML as people really save them."""
 
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import yaml
 from seatrial.errors import InvalidInput, TooLarge
 
 SIZE_LIMIT = 4 * 2**20
+MAX_YAML_DEPTH = 32
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
@@ -85,14 +87,24 @@ def load_json(text: str) -> Any:
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, which would silently win, and aliases enough to exhaust memory."""
+    """Refuses a repeated key, which would silently win, aliases enough to exhaust memory, and endless values."""
 
-    aliases = 0
+    aliases = nodes = 0
+    max_values = math.inf
+
+    def fetch_flow_collection_start(self, token_class: Any) -> None:
+        # The scanner looks at every open bracket again for each token, so deep nesting takes it seconds.
+        if self.flow_level >= MAX_YAML_DEPTH:
+            raise ValueError(f"its brackets are nested over {MAX_YAML_DEPTH} deep. Close them")
+        super().fetch_flow_collection_start(token_class)  # type: ignore[no-untyped-call]
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.aliases += self.check_event(yaml.AliasEvent)
         if self.aliases > 16:
             raise ValueError("it has more than 16 aliases. Write the values out")
+        self.nodes += 1
+        if self.nodes > self.max_values:
+            raise ValueError(f"it has more than {self.max_values:,} keys and values. Shorten it")
         return super().compose_node(parent, index)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
@@ -114,9 +126,11 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
 _Loader.add_constructor("tag:yaml.org,2002:float", _construct_float)
 
 
-def load_yaml(text: str, origin: str) -> Any:
+def load_yaml(text: str, origin: str, max_values: float = math.inf) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        loader = _Loader(text)
+        loader.max_values = max_values
+        return loader.get_single_data()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidInput(

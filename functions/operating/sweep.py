@@ -16,9 +16,11 @@ from functions.operating import drift
 from functions.operating.sweep_steps import ACTOR, Action, Step, change_status, each_record, failure, note
 from functions.pipeline import outgoing_webhooks
 from functions.pipeline.advance import start_work, wait_until_settled
+from functions.pipeline.secret_key import registry_fingerprint
 from functions.releases.canary import failing_canaries
 from seatrial.errors import Conflict, describe
 from seatrial.registry.entry import Entry
+from seatrial.registry.facts import SweepRun
 from seatrial.registry.leases import is_held
 from seatrial.releases import Alias
 from seatrial.submission.lifecycle import Status
@@ -32,6 +34,7 @@ SLOW_RETRY_SECONDS = 3600
 
 def sweep(platform: Platform, *, dry_run: bool = False, wait: bool = False) -> list[Action]:
     """With `wait` the work is finished before this returns. Otherwise it is handed to workers."""
+    started = time.monotonic()
     done: list[Action] = []
     try:
         done += map(as_action, pool.preview(platform) if dry_run else _tend_pool(platform, wait))
@@ -61,6 +64,10 @@ def sweep(platform: Platform, *, dry_run: bool = False, wait: bool = False) -> l
     if not dry_run:
         done += _chore("placements", partial(drift.record_placements, platform))
         done += _chore("webhooks", partial(outgoing_webhooks.deliver, platform))
+        done += _chore("secret key", partial(registry_fingerprint, platform))
+        failed_steps = sum(action.error is not None for action in done)
+        run = SweepRun(finished_at=time.time(), seconds=time.monotonic() - started, failed_steps=failed_steps)
+        done += _chore("metrics", partial(platform.registry.facts.note_sweep, run))
     return done
 
 
@@ -83,6 +90,7 @@ def prune_old_rows(platform: Platform) -> None:
     registry.usage.forget(now - retention.usage_days * DAY, conversations)
     registry.keys.forget_old_rates()
     registry.events.forget_received()
+    registry.events.forget_undelivered()
     registry.places.forget_dead_claims()
 
 

@@ -13,6 +13,7 @@ from seatrial.submission.fields import GenerationParams, Submission
 from seatrial.submission.records import SubmissionRecord
 
 VALUE_LIMIT = 100_000
+MAX_VALUES = 2000
 
 _RESULTS = {*SubmissionRecord.model_fields, "elo_rating", "logs"} - set(Submission.model_fields)
 _RECORD_ONLY = {"submission_id", "status", "developer_uid", "timestamp", "num_battles"}
@@ -88,13 +89,13 @@ def _fields(text: str, origin: str) -> Any:
         try:
             return documents.load_json(text)
         except json.JSONDecodeError:
-            return documents.load_yaml(text, origin)  # reads trailing commas and comments, or names the line
+            return documents.load_yaml(text, origin, MAX_VALUES)  # reads commas and comments, or names the line
         except (ValueError, RecursionError) as error:
             raise InvalidInput(f"{origin}: {error}.") from None
     is_page = end or any(key in _RECORD_ONLY for key in re.findall(r"(?m)^(\w+):", text))
     if _PYTHON_DICT.search(text) or (is_page and not _NESTED.search(text)):
         return _record(text, origin)
-    return documents.load_yaml(text, origin)
+    return documents.load_yaml(text, origin, MAX_VALUES)
 
 
 def _record(text: str, origin: str) -> dict[str, Any]:

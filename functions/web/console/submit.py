@@ -13,7 +13,7 @@ from functions.web.console.pages import page, redirect
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.callers import digest
 from seatrial.config import vault
-from seatrial.errors import InvalidInput, SeatrialError
+from seatrial.errors import InvalidInput, SeatrialError, TooLarge
 from seatrial.submission.fields import Profile, SchemeChoice, Submission
 from seatrial.submission.file import parse_submission
 from seatrial.submission.formatter import PRESETS, Formatter
@@ -21,6 +21,7 @@ from seatrial.submission.records import Plan
 
 TOKEN_SECONDS = 3600
 
+MAX_FORM_CHARACTERS = 100_000
 _PASTED_TOKEN = re.compile(r"""(hf_auth_token["']?[ \t]*:[ \t]*["']?)[^\s"',}]+""")
 
 router = APIRouter()
@@ -59,6 +60,8 @@ def new_form(visit: TheVisit, origin_id: Annotated[str, Query(alias="from")] = "
 
 @router.post("/submit")
 def posted(visit: TheVisit, form: TheForm) -> Response:
+    if sum(map(len, form.values())) > MAX_FORM_CHARACTERS:
+        raise TooLarge(f"This form holds over {MAX_FORM_CHARACTERS:,} characters. Go back, and paste less.")
     kept = vault.unseal(*_token_seal(visit), form.get("sealed_token", ""), TOKEN_SECONDS)
     draft = Draft(
         fields=submit_form.posted_fields(form),

@@ -13,6 +13,8 @@ MAX_JSON_PARTS = 65_536
 MAX_JSON_ITEMS = 200_000
 """In all lists and objects together. A prompt may be given as one number for each token."""
 MAX_FORM_FIELDS = 1000
+MAX_FORM_ESCAPES = 150_000
+MAX_FORM_LINES = 10_000
 BODIES_PER_CALLER = 32
 """How many bodies of the largest size one caller may have in memory."""
 SMALL_BYTES = 16 * 1024
@@ -25,9 +27,10 @@ def check_shape(body: bytes, content_type: str) -> None:
         return
     media_type = content_type.partition(";")[0].strip().lower()
     if media_type == "application/x-www-form-urlencoded":
-        _at_most(MAX_FORM_FIELDS, body.count(b"&"), "fields")
+        _at_most(MAX_FORM_FIELDS, body.count(b"&") + body.count(b";"), "fields")
+        _at_most(MAX_FORM_ESCAPES, body.count(b"%"), "escaped bytes")
     elif media_type == "multipart/form-data":
-        _at_most(MAX_JSON_PARTS, body.count(b"\r"), "lines")
+        _at_most(MAX_FORM_LINES, body.count(b"\r"), "lines")
     elif len(body) > MAX_JSON_PARTS:
         _check_json(body)
 

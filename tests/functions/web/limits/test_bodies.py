@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from functions.web import failures
 from functions.web.limits import bodies, connections
-from seatrial.errors import TooLarge
+from seatrial.errors import InvalidInput, TooLarge
 from seatrial.serving import body_limit
+from seatrial.submission.file import parse_submission
 from tests.support.tools import until
 
 AWKWARD_TEXT = st.text('"\\[]{},:∀≢ x', max_size=6)  # In UTF-16, the two symbols hold the byte of a quote.
@@ -59,6 +60,12 @@ def test_a_long_list_is_refused_unparsed_and_a_long_text_or_prompt_is_not(serve)
         status("/v1/chat/completions", {"model": "none", "messages": [{"role": "user", "content": "hi"}] * 10_000})
         == 404
     )
+
+
+@pytest.mark.parametrize(("value", "refusal"), [("[" * 5000, "nested over 32"), ("[" + "0," * 5000, "more than 2,000")])
+def test_pasted_yaml_is_refused_before_it_takes_long_to_read(value, refusal):
+    with pytest.raises(InvalidInput, match=refusal):
+        parse_submission(f"model_repo: {value}")
 
 
 def lists_in(schema, components):
