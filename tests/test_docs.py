@@ -63,3 +63,11 @@ def test_the_readmes_session_and_the_python_example_run(tmp_path, hub, tiny_mode
             site.run("logs", "huggingfacetb-smollm2-13_4735_v2", "--follow")
         assert [record["status"] for record in site.run("list")] == ["torndown", "torndown"]
         assert all(record["stress"] for record in site.run("list"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_source_file_that_a_page_names_exists(page):
+    named = re.findall(
+        r"`((?:functions|gpu|infra|seatrial|tests|benchmarks|scripts|examples)/[\w./-]*)`", page.read_text()
+    )
+    assert [path for path in named if not (ROOT / path).exists()] == []
