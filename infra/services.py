@@ -204,6 +204,11 @@ class Services:
         """By name, without the state. A later `up` or `destroy` copes with the gap."""
         self._target.remove(service, supervisor)
 
+    def discard(self, service: str, supervisor: Supervisor) -> None:
+        """Removes the service and every copy of its state, and leaves the files for the next `up` to adopt."""
+        self._target.remove(service, supervisor)
+        self._state.remove(service)
+
     def exists(self, service: str) -> bool:
         return self._target.exists(service)
 

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 keys = typer.Typer(help="Make, list and revoke API keys.")
 app.add_typer(keys, name="keys")
+secret = typer.Typer(help="Replace the secret key, from which every token follows.")
+app.add_typer(secret, name="secret")
 
 KeyName = Annotated[str, typer.Argument(metavar="NAME", help="The developer whom the key stands for.")]
 
@@ -50,6 +52,23 @@ def revoke(
     with options.backend(env) as backend:
         count = backend.revoke_keys(name, key_id=key_id)
     output.emit({"name": name, "revoked": count}, as_json, lambda _: output.line(f"Revoked {count} of {name}'s keys."))
+
+
+@secret.command()
+def rotate(
+    lost: Annotated[bool, typer.Option("--lost", help="Go ahead without the old key.")] = False,
+    env: Env = "local",
+    as_json: Json = False,
+) -> None:
+    """Move every submission to a new secret key. Each predictor restarts, and its requests wait for it."""
+    from functions.operating.rotation import rotate_secret_key
+
+    with options.platform(env) as platform:
+        rotation = rotate_secret_key(platform, output.note, old_key_is_lost=lost)
+        summary = f"Moved {len(rotation.moved)} to the key with the fingerprint {rotation.fingerprint}."
+        if len(platform.environment.secret_keys) > 1:
+            summary += " Now remove SEATRIAL_PREVIOUS_SECRET_KEY everywhere."
+    output.emit(rotation, as_json, lambda _: output.line(summary))
 
 
 def _show_keys(found: "list[KeyRecord]") -> None:

@@ -3,13 +3,11 @@
 from functools import partial
 
 from functions.context import Platform
-from functions.pipeline.secret_key import registry_fingerprint
+from functions.pipeline.secret_key import check_length, left_on_old_key, registry_fingerprint
 from infra.checks import Check, run_check
 from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.errors import SeatrialError
-
-MIN_KEY_LENGTH = 16
 
 
 def secret_checks(environment: Environment) -> list[Check]:
@@ -18,17 +16,10 @@ def secret_checks(environment: Environment) -> list[Check]:
     if key.ok and len(environment.secret_keys) > 1:
         key = key.replace(
             warning=True,
-            detail="a rotation is unfinished, so the previous key is still in use",
+            detail="a rotation is unfinished, since the previous key is still set",
             fix="Run `seatrial secret rotate`, and then remove SEATRIAL_PREVIOUS_SECRET_KEY everywhere.",
         )
     return [key, _webhooks(environment)] if environment.settings.webhook_urls else [key]
-
-
-def check_length(secret_key: str) -> None:
-    if len(secret_key) < MIN_KEY_LENGTH:
-        raise SeatrialError(
-            f"The key is under {MIN_KEY_LENGTH} characters, and every token follows from it. Choose a longer one."
-        )
 
 
 def _secret_key(environment: Environment) -> str:
@@ -37,7 +28,7 @@ def _secret_key(environment: Environment) -> str:
     source = "from the environment" if "SECRET_KEY" in environment.overrides else "kept under SEATRIAL_HOME"
     try:
         with Platform(environment) as platform:
-            expected = registry_fingerprint(platform)
+            expected, left = registry_fingerprint(platform), left_on_old_key(platform)
     except SeatrialError:  # The database's own check says why.
         return f"{source}, and not compared with the registry's, which does not open"
     if expected is None:
@@ -47,6 +38,8 @@ def _secret_key(environment: Environment) -> str:
             f"The secret key {source} is not this registry's: "
             f"its fingerprint is {vault.fingerprint(keys[0])}, and the registry's is {expected}."
         )
+    if left and len(keys) == 1:
+        raise SeatrialError(f"{left[0].id} is still on the previous secret key, which this machine does not have.")
     return f"{source}, and it is this registry's (fingerprint {expected})"
 
 

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from functions.capacity.phases import log_once
 from functions.context import Platform
-from functions.pipeline import outgoing_webhooks, scoring, teardown
+from functions.pipeline import outgoing_webhooks, rekey, scoring, teardown
 from functions.pipeline.deploy import deploy
 from functions.pipeline.hold import Hold, OnProgress
 from seatrial.errors import SeatrialError, Superseded, describe
@@ -117,9 +117,12 @@ def _match_status(hold: Hold) -> None:
     match hold.entry.status:
         case Status.PENDING:
             deploy(hold)
+        case Status.DEPLOYED if not hold.entry.work.settled:
+            rekey.restart_under_new_key(hold)
         case Status.DEPLOYED:
             scoring.score(hold)
         case Status.INACTIVE:
+            rekey.leave_old_key(hold)
             teardown.stop(hold)
         case Status.FAILED | Status.TEARING_DOWN | Status.TORNDOWN:
             teardown.finish(hold)

@@ -96,7 +96,7 @@ def _evaluate(platform: Platform, entry: Entry) -> None:
     require_model(entry, "scored")
     if not entry.work.scoring:
         scores: dict[str, Score] = {name: with_status(entry, name, "pending") for name in SCORERS}
-        platform.registry.submissions.request_work(entry, settled=True, scoring=True, scores=scores)
+        platform.registry.submissions.request_work(entry, settled=entry.work.settled, scoring=True, scores=scores)
 
 
 def _require(entry: Entry, status: Status, done: str) -> None:

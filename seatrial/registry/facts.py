@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from seatrial.registry.database import Database
-from seatrial.registry.tables import facts
+from seatrial.registry.tables import facts, submissions
 from seatrial.values import Value
 
 
@@ -33,8 +33,11 @@ class Facts:
         """Does nothing if the registry has a key already."""
         self._db.insert_new(facts, name="secret key", value=fingerprint)
 
-    def replace_key(self, fingerprint: str) -> None:
-        self._db.put(facts, name="secret key", value=fingerprint)
+    def replace_key(self, old: str, new: str) -> None:
+        """A record that names no key follows from the old one, and from now on must say so."""
+        with self._db.write():
+            self._db.run(submissions.update().filter_by(key_fingerprint=None).values(key_fingerprint=old))
+            self._db.put(facts, name="secret key", value=new)
 
     def _get(self, name: str) -> object:
         row = self._db.row(sa.select(facts.c.value).where(facts.c.name == name))
