@@ -2,15 +2,17 @@
 
 import json
 import random
-import threading
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+from functions.arena.contenders import first_pair, next_to_wake, readiest_first
+from functions.arena.two_replies import two_replies
+from functions.capacity.gate import begin_wake
 from functions.context import Platform
-from functions.submissions.chat import answer
 from functions.submissions.storage_limits import conversation_size, spend_storage
 from seatrial.callers import Caller
-from seatrial.errors import Conflict, Forbidden, InvalidInput, SeatrialError, Unavailable
+from seatrial.errors import Conflict, Forbidden, Unavailable
 from seatrial.registry.ratings import Standing
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.formatter import USER, Conversation
@@ -19,36 +21,25 @@ from seatrial.votes import Battle, Vote
 FLOOR = 0.3
 """This share of the draw is spread evenly. The rest goes by how uncertain each rating is."""
 WIDEST_MARGIN = 200.0
-MAX_CONTENDERS = 6
 
 _random = random.SystemRandom()
 
 
 def open_battle(platform: Platform, caller: Caller, conversation: Conversation) -> Battle:
     size = conversation_size(platform, conversation)
-    waiting = draw(platform.registry.ratings.deployed(), _random)[:MAX_CONTENDERS]
-    if len(waiting) < 2:
-        raise Conflict(f"A battle needs two deployed submissions, and there are {len(waiting)}. Submit another.")
+    deployed = platform.registry.places.deployed()
+    standings = {
+        one.submission_id: one for one in platform.registry.ratings.deployed() if one.submission_id in deployed
+    }
+    drawn = readiest_first((one.submission_id for one in draw(list(standings.values()), _random)), deployed)
+    if len(drawn) < 2:
+        raise Conflict(f"A battle needs two deployed submissions, and there are {len(drawn)}. Submit another.")
+    if first_pair(drawn, deployed) is None:
+        raise Conflict("A blend cannot battle its own member, and nothing else is deployed. Submit another.")
     spend_storage(platform, caller, size)
-    lock = threading.Lock()
-
-    def one_side(_: int) -> tuple[Standing, str]:
-        while True:
-            with lock:
-                if not waiting:
-                    raise Unavailable("Fewer than two contenders answered. Try again shortly.")
-                contender = waiting.pop(0)
-            try:
-                entry = platform.registry.submissions.get(contender.submission_id)
-                return contender, answer(platform, entry, ChatRequest(conversation=conversation)).model_output
-            except InvalidInput:
-                if not waiting:  # so it is the conversation that is wrong, and not one contender
-                    raise InvalidInput("The contenders refuse this conversation. Shorten it and its names.") from None
-            except SeatrialError:
-                continue  # the cause is in that contender's log, and would give its name away here
-
-    with ThreadPoolExecutor(2) as pool:
-        (a, reply_a), (b, reply_b) = _random.sample(list(pool.map(one_side, range(2))), 2)
+    replies = two_replies(platform, drawn, deployed, ChatRequest(conversation=conversation))
+    _rotate(platform)
+    (a, reply_a), (b, reply_b) = _random.sample([(standings[name], text) for name, text in replies.items()], 2)
     battle = Battle(
         opener=caller.key or caller.name,
         a=a.submission_id,
@@ -60,6 +51,14 @@ def open_battle(platform: Platform, caller: Caller, conversation: Conversation) 
     )
     spend_storage(platform, caller, len(reply_a.encode(errors="replace")) + len(reply_b.encode(errors="replace")))
     return platform.registry.battles.open(battle)
+
+
+def _rotate(platform: Platform) -> None:
+    """Only battles turn the pool, so it stands still when nobody votes."""
+    registry = platform.registry
+    if name := next_to_wake(registry.places.deployed(), platform.settings.serving.max_awake, time.time()):
+        with suppress(Unavailable):  # Aliases hold every place, or the registry is away. The battle stands.
+            begin_wake(platform, registry.submissions.get(name))
 
 
 def vote(platform: Platform, caller: Caller, battle_id: str, choice: Vote) -> Battle:

@@ -191,6 +191,7 @@ class _Gate:
             deployed = entry.status is Status.DEPLOYED
             if wake and deployed:
                 self._places.want(entry)
+                entry = registry.submissions.get(use.id)
             # A claim that is taken before the wake ends keeps the place until the waiting requests have had it.
             may_claim = entry.place.phase not in _CLOSING if wake else entry.place.phase is Phase.AWAKE
             claims = asked and deployed and may_claim

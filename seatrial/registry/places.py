@@ -40,6 +40,23 @@ class Tenant(NamedTuple):
     deployed: bool = True
 
 
+class Presence(NamedTuple):
+    """What the arena needs to know of a deployed submission."""
+
+    phase: Phase | None
+    since: float = 0
+    wake_seconds: float = 0
+    wanted: bool = False
+    down: bool = False
+    is_unused: bool = False
+    """It has had no request since it woke."""
+    members: tuple[str, ...] = ()
+
+    @property
+    def is_waking(self) -> bool:
+        return self.wanted or self.phase in (Phase.RESERVED, Phase.STARTING, Phase.PAUSED)
+
+
 class Holder(NamedTuple):
     """One gateway, command or worker that uses services."""
 
@@ -62,6 +79,23 @@ class Places:
         for claim in self._db.rows(sa.select(claims)):
             claimed[claim.submission_id].append(claim)
         return [_tenant(row, claimed[row.id], row.id in pinned) for row in rows]
+
+    def deployed(self) -> dict[str, Presence]:
+        last_claimed = sa.select(sa.func.max(claims.c.used_at)).where(claims.c.submission_id == table.c.id)
+        names = ("id", "phase", "phase_since", "wake_seconds", "wanted_at", "fault", "used_at", "members")
+        query = sa.select(*(table.c[name] for name in names), last_claimed.scalar_subquery().label("claimed_at"))
+        return {
+            row.id: Presence(
+                phase=_phase(row),
+                since=row.phase_since,
+                wake_seconds=row.wake_seconds,
+                wanted=row.wanted_at is not None,
+                down=row.fault is not None,
+                is_unused=not row.members and max(row.used_at, row.claimed_at or 0) < row.phase_since,
+                members=tuple(row.members),
+            )
+            for row in self._db.rows(query.where(table.c.status == Status.DEPLOYED))
+        }
 
     def members_of(self, submission_ids: Collection[str]) -> set[str]:
         """Of those that are blends."""

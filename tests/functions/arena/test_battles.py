@@ -83,7 +83,7 @@ def test_scorers_run_behind_survive_a_kill_and_record_what_they_measured(site):
     site.configure()
 
 
-def test_a_blend_battles_and_skips_a_member_that_is_down(site):
+def test_a_blend_skips_a_member_that_is_down_and_never_battles_its_own(site):
     blend = site.run("blend", "tiny-llama_v1", "tiny-llama_v2")
     assert (blend["submission_id"], blend["status"], blend["submission_type"], blend["gpu"]) == (
         "blend_v1",
@@ -101,13 +101,14 @@ def test_a_blend_battles_and_skips_a_member_that_is_down(site):
         for process in site.processes():
             if "tiny-llama-v2" in process.environ().get("SEATRIAL_PREDICTOR_SPEC", ""):
                 process.kill()
-        assert speakers() == {"tiny-llama_v1"}
+        speakers()  # Each of these is answered, by the member that is left until the other has been restarted.
+        until(lambda: speakers() == {"tiny-llama_v1", "tiny-llama_v2"})
         for _ in range(4):
             battle = admin.post("/battles", json=TALK).json()
             decided = admin.post(f"/battles/{battle['battle_id']}/vote", json={"vote": "tie"}).json()
-            assert {decided["a"], decided["b"]} == {"blend_v1", "tiny-llama_v1"}
-    assert site.run("show", "blend_v1")["num_battles"] == 4
-    assert ["A request failed" in site.log(name) for name in ("tiny-llama_v2", "tiny-llama_v1", "blend_v1")] == [
+            assert {decided["a"], decided["b"]} == {"tiny-llama_v1", "tiny-llama_v2"}
+    assert site.run("show", "blend_v1")["num_battles"] == 0
+    assert ["The service is down" in site.log(name) for name in ("tiny-llama_v2", "tiny-llama_v1", "blend_v1")] == [
         True,
         False,
         False,

@@ -1,0 +1,81 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from functions.capacity.policy import plan, turn_seconds
+from seatrial.config.settings import Serving
+from seatrial.registry.places import Tenant
+from seatrial.submission.lifecycle import Phase
+
+NOW = 1000
+TIMES = st.integers(0, NOW)
+TENANTS = st.lists(
+    st.builds(
+        Tenant,
+        id=st.uuids().map(str),
+        phase=st.sampled_from([None, Phase.AWAKE, Phase.AWAKE, Phase.ASLEEP, *Phase]),
+        since=TIMES,
+        used_at=TIMES,
+        wanted_at=st.none() | TIMES,
+        retry_at=st.sampled_from([0, 0, NOW + 1]),
+        busy=st.booleans(),
+        pinned=st.sampled_from([False, False, True]),
+        scoring=st.sampled_from([False, False, True]),
+        deployed=st.sampled_from([True, True, False]),
+    ),
+    max_size=10,
+)
+
+
+def awake(name, used_at, **more):
+    return Tenant(name, Phase.AWAKE, since=more.pop("since", 0), used_at=used_at, **more)
+
+
+def waiting(name, wanted_at=NOW, **more):
+    return Tenant(name, Phase.ASLEEP, since=0, wanted_at=wanted_at, **more)
+
+
+def decided(tenants, **settings):
+    result = plan(tenants, Serving(**settings), NOW)
+    return [tenant.id for tenant in result.admit], [tenant.id for tenant, _ in result.evict]
+
+
+@given(TENANTS, st.integers(1, 4), st.none() | st.integers(1, NOW))
+def test_no_plan_passes_the_limit_or_takes_a_place_that_must_be_kept(tenants, limit, idle_seconds):
+    result = plan(tenants, Serving(max_awake=limit, idle_seconds=idle_seconds), NOW)
+    held = sum(tenant.phase not in (None, Phase.ASLEEP) for tenant in tenants)
+    assert not result.admit or held + len(result.admit) <= limit
+    assert all(tenant.wanted_at is not None and tenant.retry_at <= NOW for tenant in result.admit)
+    assert len({tenant.id for tenant, _ in result.evict}) == len(result.evict)
+    for tenant, _ in result.evict:
+        assert (tenant.phase, tenant.deployed, tenant.pinned, tenant.scoring) == (Phase.AWAKE, True, False, False)
+
+
+@given(TENANTS)
+def test_nothing_sleeps_where_the_settings_are_silent(tenants):
+    assert plan(tenants, Serving(), NOW).evict == []
+
+
+def test_places_go_to_aliases_and_then_to_whoever_has_waited_longest():
+    line = [waiting("late", 30), waiting("early", 10), waiting("served", 40, pinned=True)]
+    assert decided(line, max_awake=2) == (["served", "early"], [])
+
+
+def test_one_that_is_already_leaving_spares_the_others():
+    tenants = [awake("a", 5), Tenant("b", Phase.STOPPING, since=0), waiting("c")]
+    assert decided(tenants, max_awake=2) == ([], [])
+
+
+def test_busy_models_take_turns_so_that_nobody_starves():
+    turn = turn_seconds(Serving())
+    busy = [awake("longest", NOW, busy=True), awake("newest", NOW, busy=True, since=NOW - 1)]
+    assert decided([*busy, waiting("c", NOW - turn + 1)], max_awake=2) == ([], [])
+    assert decided([*busy, waiting("c", NOW - turn), waiting("d", 0)], max_awake=2) == ([], ["longest"])
+
+
+def test_a_model_woken_for_a_caller_who_left_is_kept_for_that_callers_next_try():
+    assert decided([awake("woken", 0, since=NOW - 1), waiting("next", 0)], max_awake=1) == ([], [])
+    assert decided([awake("woken", 0, since=1), waiting("next")], max_awake=1) == ([], ["woken"])
+
+
+def test_a_lowered_limit_puts_the_least_recently_used_to_sleep():
+    assert decided([awake("a", 30), awake("b", 10), awake("c", 20)], max_awake=1) == ([], ["b", "c"])
