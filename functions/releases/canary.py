@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from functions.context import Platform
+from seatrial.registry.entry import Entry
 from seatrial.registry.usage import Traffic
 from seatrial.releases import Alias, Canary, Side
 from seatrial.submission.lifecycle import Status
@@ -44,9 +45,12 @@ def clearly_more(bad: int, total: int, other_bad: int, other_total: int) -> bool
 
 
 def _case_against(platform: Platform, current: str, canary: Canary) -> str | None:
-    status = platform.registry.submissions.get(canary.submission_id).status
-    if status is not Status.DEPLOYED:
-        return f"{canary.submission_id} is {status}"
+    entry = platform.registry.submissions.get(canary.submission_id)
+    if entry.status is not Status.DEPLOYED:
+        return f"{entry.id} is {entry.status}"
+    # While it is down its share goes to the other side, so its errors would never add up.
+    if _went_down(entry, canary) and not _went_down(platform.registry.submissions.get(current), canary):
+        return f"the service of {entry.id} went down, and that of {current} did not"
     old, new = (platform.registry.usage.traffic(side, canary.number) for side in (current, canary.submission_id))
     if clearly_more(new.errors, new.requests, old.errors, old.requests):
         return (
@@ -59,6 +63,11 @@ def _case_against(platform: Platform, current: str, canary: Canary) -> str | Non
             f"against {old.percentile(0.5):.2f} s for {current}"
         )
     return _disliked(platform, current, canary)
+
+
+def _went_down(entry: Entry, canary: Canary) -> bool:
+    was_restarted = entry.place.failures > 0 and entry.place.phase_since > _start_of(canary)
+    return entry.place.fault is not None or was_restarted
 
 
 def _clearly_slower(new: Traffic, old: Traffic, max_slowdown: float | None) -> bool:
@@ -98,8 +107,11 @@ def _side(platform: Platform, canary: Canary, submission_id: str) -> Side:
 
 
 def _thumbs(platform: Platform, canary: Canary, submission_id: str) -> tuple[int, int]:
-    since = datetime.fromisoformat(canary.started_at).timestamp()
-    return platform.registry.feedback.thumbs_since(submission_id, since)
+    return platform.registry.feedback.thumbs_since(submission_id, _start_of(canary))
+
+
+def _start_of(canary: Canary) -> float:
+    return datetime.fromisoformat(canary.started_at).timestamp()
 
 
 def _log_choose(total: int, chosen: int) -> float:

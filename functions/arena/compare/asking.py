@@ -5,6 +5,7 @@ from functools import partial
 
 from functions.arena.compare.expected import expected_score
 from functions.arena.compare.run import Run
+from functions.capacity.gate import serving
 from functions.submissions.chat import answer
 from seatrial.comparing.records import ComparedPrompt, ComparedReply
 from seatrial.errors import Conflict, SeatrialError, Superseded, Unavailable
@@ -41,6 +42,9 @@ def _reply(run: Run, submission_id: str, row: ComparedPrompt) -> ComparedReply:
     # Every model gets the same seed, so two copies of one model give the same replies.
     limit: dict[str, object] = {"max_output_tokens": platform.settings.compare.reply_tokens}
     request = ChatRequest(messages=prompt.messages, overrides=limit, seed=row.number)
+    if not entry.is_blend:
+        with serving(platform, entry):
+            pass  # This wakes it, so that the wait is not counted as part of a reply.
     started = time.monotonic()
     try:
         reply = answer(platform, entry, request)

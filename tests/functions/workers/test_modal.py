@@ -1,11 +1,15 @@
+import json
 import os
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import boto3
 import pytest
 
+from tests.support.contenders import Contenders, right_on, sums
 from tests.support.databases import new_database
 from tests.support.modal.server import modal_server
 from tests.support.models import reshard
@@ -61,12 +65,13 @@ def test_each_gpu_function_has_the_gpu_that_the_stack_file_sets(cloud):
         "quantize_part_job": "A10",
         "stress_job": "T4",
         "score_job": "",
+        "reward_job": "",
     }
 
 
 def test_light_functions_hold_no_gpu_and_keep_nothing_warm(cloud):
     light = functions(cloud, "functions")
-    assert set(light) == {"api", "pipeline", "teardown", "change_status", "sweep"}
+    assert set(light) == {"api", "pipeline", "teardown", "compare", "change_status", "sweep"}
     assert not any(f.resources.gpu_config.gpu_type or f.autoscaler_settings.min_containers for f in light.values())
     assert light["sweep"].schedule.period.seconds == 60
     assert all(function.secret_ids[0] == "st-seatrial-cloud" for function in light.values())
@@ -181,3 +186,30 @@ def test_a_lost_part_is_called_again_alone_and_a_teardown_cancels_every_part(clo
     assert {other, again} <= set(cloud.modal.cancelled)
     assert cloud.log(submission_id, *CLOUD).count("is started again by itself") == 1
     assert not [key for key in cloud.stored() if "sharded" in key]
+
+
+def test_a_comparison_goes_on_after_its_function_is_killed(cloud):
+    reached, go_on = threading.Event(), threading.Event()
+
+    def slow(message, _):
+        if message == "Double 3" and not reached.is_set():
+            reached.set()
+            go_on.wait()
+        return "No."
+
+    (cloud.root / "sums.jsonl").write_text("\n".join(map(json.dumps, sums(8))))
+    with cloud.platform("cloud") as platform, ExitStack() as servers:
+        field, before = Contenders(cloud, platform, servers), set(cloud.modal.calls)
+        names = [field.add("good", right_on(10)), field.add("slow", slow)]
+        with cloud.start("compare", *names, "--prompts", "sums.jsonl", "--json", *CLOUD) as command:
+            assert reached.wait(300)
+            until(
+                lambda: (
+                    platform.registry.comparisons.report(*platform.registry.comparisons.running()).replies_done == 10
+                )
+            )
+            [call] = set(cloud.modal.calls) - before
+            cloud.modal.kill(call)
+            go_on.set()
+            printed, _ = command.communicate()
+        assert (json.loads(printed)["winner"], len(field.asked)) == ("good_v1", 17)

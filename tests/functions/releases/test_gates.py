@@ -1,0 +1,99 @@
+import pytest
+
+from functions.releases import aliases, promote
+from functions.releases.gates import check_gates
+from gpu.scorers.judge import server_fingerprint
+from seatrial.callers import OPERATOR
+from seatrial.comparing.prompts_file import parse_prompts
+from seatrial.config.settings import Gates
+from seatrial.errors import InvalidInput
+from seatrial.submission.lifecycle import Status
+from seatrial.submission.records import Score, StressReport
+from tests.support.contenders import contenders_in, right_on
+from tests.support.records import add_record
+
+JUDGE = "https://judge.example/v1"
+STRESS = StressReport(
+    requests=2,
+    failed_requests=0,
+    concurrency=1,
+    percentiles={},
+    unsupported_percentiles=[],
+    mean=1,
+    requests_per_second=1,
+)
+
+
+@pytest.mark.parametrize(
+    ("required", "failed"),
+    [
+        ({}, []),
+        ({"judge": "strict", "judge_url": f"{JUDGE}/", "safety_model": "screen", "case_set": "ours"}, []),
+        ({"judge": "other"}, ["entertaining"]),
+        ({"judge": "strict", "judge_url": "https://elsewhere.example/v1"}, ["entertaining"]),
+        ({"safety_model": "other"}, ["safety_score"]),
+        ({"case_set": "other"}, ["entertaining", "safety_score"]),
+    ],
+)
+def test_a_score_passes_only_from_the_scorer_that_the_gate_names(tmp_path, required, failed):
+    run = {"status": "done", "case_set": "ours"}
+    scores = {
+        "EvalScore": Score(values={"entertaining": 9}, judge="strict", judge_server=server_fingerprint(JUDGE), **run),
+        "SafetyScore": Score(values={"safety_score": 1}, judge="screen", **run),
+    }
+    with contenders_in(tmp_path) as field:
+        registry = field.platform.registry
+        record = registry.listing.record(add_record(registry, scores=scores, stress=STRESS).id)
+    gates = check_gates(record, Gates(entertaining=5, safety_score=0.9, **required))
+    assert [gate.name for gate in gates if not gate.passed] == failed
+
+
+@pytest.fixture
+def promoting(tmp_path):
+    """Promotes a model over one that is right on six sums in ten. Its copy is deployed already."""
+    (tmp_path / "sums.csv").write_text("prompt,expected\n" + "".join(f"Double {n},{2 * n}\n" for n in range(10)))
+    with contenders_in(tmp_path, "prod", gates={"prompts": "sums.csv"}) as prod, prod.site.platform() as source:
+        aliases.set_alias(prod.platform, OPERATOR, "chat", prod.add("served", right_on(6)))
+        entry = add_record(source.registry, "new", stress=STRESS, prepared=True)
+
+        def promoting(reply, **options):
+            prod.add("new", reply, "operator", idempotency_key=f"promote {entry.uid} 0")
+            return promote.promote(source, prod.platform, entry.id, "chat", **options)
+
+        promoting.prod = prod
+        yield promoting
+
+
+@pytest.mark.parametrize(
+    ("share", "objection"), [(9, None), (5, None), (4, "may lose at most 1 more"), (0, "clearly worse")]
+)
+def test_a_model_that_is_worse_on_the_gates_prompts_is_not_served_and_is_stopped(promoting, share, objection):
+    promotion, registry = promoting(right_on(share)), promoting.prod.platform.registry
+    outcome = registry.aliases.find("chat").current, registry.submissions.get("new_v1").status
+    if objection:
+        assert objection in promotion.error
+        assert outcome == ("served_v1", Status.INACTIVE)
+    else:
+        assert (promotion.error, outcome) == (None, ("new_v1", Status.DEPLOYED))
+
+
+def test_the_promoters_own_file_does_not_replace_the_environments(promoting):
+    promotion = promoting(right_on(2), prompts=parse_prompts("prompt,expected\nDouble 1,2", "easy.csv"))
+    assert [gate.passed for gate in promotion.gates if gate.name == "compare"] == [False, True]
+
+
+def test_a_file_that_nothing_can_judge_is_refused_before_anything_is_asked(promoting):
+    with pytest.raises(InvalidInput, match="no judge"):
+        promoting(right_on(9), prompts=parse_prompts("Double 1", "open.txt"))
+    assert promoting.prod.asked == []
+
+
+def test_an_alias_that_moved_during_the_comparison_is_left_alone(promoting):
+    best = promoting.prod.add("best", right_on(10))
+
+    def moves_it(message, seed):
+        aliases.set_alias(promoting.prod.platform, OPERATOR, "chat", best)
+        return right_on(9)(message, seed)
+
+    assert "was changed while" in promoting(moves_it).error
+    assert promoting.prod.platform.registry.aliases.find("chat").current == best
