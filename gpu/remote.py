@@ -1,6 +1,7 @@
 """A job as a remote call: it logs to the registry, and a final failure is its result, so that nobody retries it."""
 
 import json
+import os
 import time
 from typing import Any
 
@@ -11,7 +12,7 @@ from seatrial.config.environment import Environment
 from seatrial.registry import Registry
 from seatrial.registry.leases import Lease
 from seatrial.values import Value
-from seatrial.work.jobs import AnyJob, JobName, QuantizePartJob, parse_job
+from seatrial.work.jobs import AnyJob, JobName, QuantizePartJob, parse_job, retry_variables
 
 PROGRESS_SECONDS = 30
 
@@ -47,6 +48,8 @@ def run_remotely(environment: Environment, name: JobName, sealed: str, call_id: 
             raise errors.SeatrialError(
                 "The GPU app has another SEATRIAL_SECRET_KEY than its caller. Give both the same."
             )
+        # A container runs one function, so this holds for every job that it will see.
+        os.environ.update(retry_variables(name, environment.settings.recovery))
         order = json.loads(text)
         job = parse_job(name, order["payload"])
         if order["lease"] is None:

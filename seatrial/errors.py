@@ -98,6 +98,8 @@ class Unavailable(SeatrialError):
 
     retryable = True
     http_status = 503
+    retried_seconds: float = 0
+    """How long a job has retried the step that failed. It counts towards `recovery.retry_seconds`."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -132,11 +134,17 @@ def describe(error: BaseException) -> str:
 def to_wire(error: BaseException) -> dict[str, str]:
     """The form in which an error crosses a process border."""
     kind = type(error) if isinstance(error, SeatrialError) else SeatrialError
-    return {"error": describe(error), "kind": kind.__name__}
+    wire = {"error": describe(error), "kind": kind.__name__}
+    if isinstance(error, Unavailable) and error.retried_seconds:
+        wire["retried_seconds"] = str(error.retried_seconds)
+    return wire
 
 
 def from_wire(wire: dict[str, str]) -> SeatrialError:
     kind = globals().get(wire.get("kind", ""))
     if isinstance(kind, type) and issubclass(kind, SeatrialError):
-        return kind(wire["error"])
+        error = kind(wire["error"])
+        if isinstance(error, Unavailable):
+            error.retried_seconds = float(wire.get("retried_seconds", 0))
+        return error
     return SeatrialError(wire["error"])

@@ -1,22 +1,49 @@
-"""The one retry policy: only a passing fault, only the step that failed, and never for ever."""
+"""The one retry policy: only a transient fault, only the step that failed, and never for ever.
 
+A caller who waits gets a few seconds of retries. A job, which would otherwise have to start again, gets minutes.
+"""
+
+import os
 import random
 from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+from tenacity import RetryCallState, Retrying, retry_if_exception
+
+from seatrial.errors import Unavailable
 
 ATTEMPTS = 6
 LONGEST_WAIT = 300.0
+MAX_BACKOFF_SECONDS = 10.0
+STEP_SECONDS_VARIABLE = "SEATRIAL_STEP_RETRY_SECONDS"
+"""Set for a job's process. It is a variable so that it holds in all of the job's threads and children."""
 
 T = TypeVar("T")
 
 
 def with_retries(step: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+    min_seconds = float(os.environ.get(STEP_SECONDS_VARIABLE) or 0)
+
+    def is_spent(state: RetryCallState) -> bool:
+        seconds = state.seconds_since_start or 0
+        if state.attempt_number < attempts or seconds < min_seconds:
+            return False
+        if min_seconds and state.outcome and isinstance(fault := state.outcome.exception(), Unavailable):
+            fault.retried_seconds = seconds
+        return True
+
+    def wait(state: RetryCallState) -> float:
+        backoff = min(0.1 * 2.0 ** min(state.attempt_number, 10), MAX_BACKOFF_SECONDS) * random.uniform(0.75, 1.25)
+        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+        if asked is None:
+            return backoff
+        # A server that asks for no wait at all must not be called in a tight loop for minutes.
+        return min(max(float(asked), backoff if state.attempt_number >= attempts else 0), LONGEST_WAIT)
+
     retryable = retry_if_exception(lambda error: getattr(error, "retryable", False))
-    return Retrying(retry=retryable, stop=stop_after_attempt(attempts), wait=_wait, reraise=True)(step)
+    return Retrying(retry=retryable, stop=is_spent, wait=wait, reraise=True)(step)
 
 
 def retry_after(header: str | None) -> float | None:
@@ -29,10 +56,3 @@ def retry_after(header: str | None) -> float | None:
         return max(0.0, (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds())
     except (TypeError, ValueError):
         return None
-
-
-def _wait(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
-    if asked is not None:
-        return min(float(asked), LONGEST_WAIT)
-    return 0.1 * 2.0**state.attempt_number * random.uniform(0.75, 1.25)

@@ -134,16 +134,17 @@ def _try_again_later(hold: Hold, fault: Unavailable) -> None:
     counts = isinstance(fault, WorkerLost)
     if counts and work.attempts >= recovery.max_attempts:
         raise SeatrialError(str(fault))
-    if work.waited_seconds >= recovery.retry_seconds:
-        _give_up(hold, f"{fault} Gave up after waiting {work.waited_seconds:.0f} s (recovery.retry_seconds).")
+    waited = work.waited_seconds + fault.retried_seconds
+    if waited >= recovery.retry_seconds:
+        _give_up(hold, f"{fault} Gave up after waiting {waited:.0f} s (recovery.retry_seconds).")
         return
-    backoff = min(max(work.waited_seconds, MIN_BACKOFF_SECONDS), MAX_BACKOFF_SECONDS)
-    seconds = min(max(backoff, fault.retry_after or 0), recovery.retry_seconds - work.waited_seconds)
+    backoff = min(max(waited, MIN_BACKOFF_SECONDS), MAX_BACKOFF_SECONDS)
+    seconds = min(max(backoff, fault.retry_after or 0), recovery.retry_seconds - waited)
     hold.log(f"{fault} Trying again in {seconds:.0f} s.", "WARNING")
     hold.update(
         setback=str(fault),
         attempts=work.attempts if counts else work.attempts - 1,
-        waited_seconds=work.waited_seconds + seconds,
+        waited_seconds=waited + seconds,
     )
     hold.sleep(seconds)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from seatrial.config.environment import Environment
 from seatrial.work import children
-from seatrial.work.jobs import Job, Result
+from seatrial.work.jobs import Job, Result, retry_variables
 
 
 class LocalWorker:
@@ -16,7 +16,8 @@ class LocalWorker:
 
     def run(self, job: Job[Result], supervisor: children.Supervisor) -> Result:
         request = {"name": job.name, "payload": job.model_dump(mode="json")}
-        return job.result_type.model_validate(children.run_child("gpu.jobs", request, supervisor))
+        variables = retry_variables(job.name, self._environment.settings.recovery)
+        return job.result_type.model_validate(children.run_child("gpu.jobs", request, supervisor, variables))
 
     def dispatch(self, submission_id: str, *, teardown: bool = False) -> None:
         self._start_background(submission_id)

@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar, get_args
 
 from pydantic import Field
 
-from seatrial.config.settings import Scoring, Stress
+from seatrial.config.settings import Recovery, Scoring, Stress
 from seatrial.prepared.manifest import Manifest
+from seatrial.retry import STEP_SECONDS_VARIABLE
 from seatrial.serving.messages import ChatMessage
 from seatrial.serving.spec import Endpoint
 from seatrial.store import Location
@@ -142,3 +143,9 @@ AnyJob = QuantizeJob | QuantizePartJob | StressJob | ScoreJob | RewardJob
 def parse_job(name: JobName, payload: dict[str, Any]) -> AnyJob:
     kinds: dict[JobName, type[AnyJob]] = {kind.name: kind for kind in get_args(AnyJob)}
     return kinds[name].model_validate(payload)
+
+
+def retry_variables(name: JobName, recovery: Recovery) -> dict[str, str]:
+    """For the job's process. Only the stress check gives up quickly, since a predictor that is away must fail it."""
+    seconds = 0 if name == "stress" else min(recovery.step_retry_seconds, recovery.retry_seconds)
+    return {STEP_SECONDS_VARIABLE: str(seconds)}
