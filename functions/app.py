@@ -20,12 +20,16 @@ from seatrial.work import modal_setup
 from seatrial.work.modal_setup import HOURS, MINUTES
 
 environment = modal_setup.this_environment()
+network = modal_setup.network()
+pulumi_archive = pulumi_cli.archive_name("Linux", "x86_64")
 
 image = modal_setup.shipping(
     modal_setup.image_with("server", "cloud", also=("awscli<2",))  # the AWS CLI makes EKS's tokens
     .apt_install("curl")
     .run_commands(
-        f"curl -fsSL https://get.pulumi.com | bash -s -- --version {pulumi_cli.VERSION} --install-root /usr/local",
+        f"curl -fsSL -o /tmp/pulumi.tar.gz {pulumi_cli.RELEASE_URL}/{pulumi_archive}"
+        f" && echo '{pulumi_cli.SHA256[pulumi_archive]}  /tmp/pulumi.tar.gz' | sha256sum --check"
+        " && tar -xzf /tmp/pulumi.tar.gz -C /usr/local/bin --strip-components=1 && rm /tmp/pulumi.tar.gz",
         f"pulumi plugin install resource kubernetes {pulumi_cli.KUBERNETES_VERSION}",
     ),
     "seatrial",
@@ -41,7 +45,7 @@ app = modal.App(
 )
 
 
-@app.function(timeout=5 * MINUTES, scaledown_window=1 * MINUTES)
+@app.function(timeout=5 * MINUTES, scaledown_window=1 * MINUTES, **network)
 @modal.concurrent(max_inputs=100)
 @modal.asgi_app()
 def api() -> Any:
@@ -50,7 +54,7 @@ def api() -> Any:
     return create_app(Platform(environment))
 
 
-@app.function(memory=1024, timeout=6 * HOURS, scaledown_window=2)
+@app.function(memory=1024, timeout=6 * HOURS, scaledown_window=2, **network)
 def pipeline(submission_id: str, stress_run: int = 0) -> dict[str, str] | None:
     """Advances the submission, or makes a stress run that was asked for on it."""
     if not stress_run:
@@ -60,20 +64,20 @@ def pipeline(submission_id: str, stress_run: int = 0) -> dict[str, str] | None:
     return None
 
 
-@app.function(memory=1024, timeout=1 * HOURS, scaledown_window=2)
+@app.function(memory=1024, timeout=1 * HOURS, scaledown_window=2, **network)
 def teardown(submission_id: str) -> dict[str, str] | None:
     """Destroys the stack of a submission that is on its way out, or stops the service of an inactive one."""
     return _advance(submission_id)
 
 
-@app.function(memory=1024, timeout=6 * HOURS, scaledown_window=2)
+@app.function(memory=1024, timeout=6 * HOURS, scaledown_window=2, **network)
 def compare(comparison_id: str) -> None:
     """If its time runs out, the sweep starts another, which goes on from there."""
     with Platform(environment) as platform:
         run_comparison(platform, comparison_id)
 
 
-@app.function(scaledown_window=2)
+@app.function(scaledown_window=2, **network)
 def change_status(submission_id: str, action: status.Action, reason: str = "") -> str:
     """For other Modal apps, and for `modal run`."""
     with Platform(environment) as platform:
@@ -85,11 +89,21 @@ def change_status(submission_id: str, action: status.Action, reason: str = "") -
     max_containers=1,
     timeout=15 * MINUTES,
     scaledown_window=2,
+    **network,
 )
 def sweep() -> None:
     with Platform(environment) as platform:
         for action in sweeping.sweep(platform):
             print(action)
+
+
+@app.function(timeout=5 * MINUTES, scaledown_window=2, **network)
+def doctor() -> dict[str, Any]:
+    """For `seatrial doctor`, which cannot try this app's login from another machine."""
+    from functions.operating.doctor import examine
+    from functions.workers.modal_checks import Report, comparable_settings
+
+    return Report(settings=comparable_settings(environment), checks=examine(environment)).model_dump(mode="json")
 
 
 def _advance(submission_id: str) -> dict[str, str] | None:

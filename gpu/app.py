@@ -19,6 +19,9 @@ from seatrial.work.modal_setup import HOURS, MINUTES
 
 environment = modal_setup.this_environment()
 gpus = environment.settings.modal
+network = modal_setup.network()
+# Without this, nearly every call would download its classifiers again while it holds a GPU.
+hub_cache = modal.Volume.from_name(modal_setup.app_name(environment.name, "hub-cache"), create_if_missing=True)
 
 image = modal_setup.shipping(modal_setup.image_with("server", "models", also=("psycopg[binary]",)), "seatrial", "gpu")
 app = modal.App(
@@ -26,7 +29,7 @@ app = modal.App(
 )
 
 
-@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2)
+@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2, **network)
 def quantize(repo: str, dest: str = "", scheme: str = "auto", base_repo: str = "") -> str:
     """Quantize one model by itself. `seatrial submit` takes the result as its source."""
     submission = Submission.parse({"model_repo": repo, "base_repo": base_repo, "scheme": scheme})
@@ -37,27 +40,34 @@ def quantize(repo: str, dest: str = "", scheme: str = "auto", base_repo: str = "
     return dest
 
 
-@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2)
+@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2, **network)
 def quantize_job(sealed: str) -> dict[str, Any]:
     return _run("quantize", sealed)
 
 
-@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2)
+@app.function(gpu=gpus.quantize_gpu, cpu=8, memory=4096, timeout=2 * HOURS, scaledown_window=2, **network)
 def quantize_part_job(sealed: str) -> dict[str, Any]:
     return _run("quantize_part", sealed)
 
 
-@app.function(gpu=gpus.stress_gpu, timeout=30 * MINUTES, scaledown_window=2)
+@app.function(gpu=gpus.stress_gpu, timeout=30 * MINUTES, scaledown_window=2, **network)
 def stress_job(sealed: str) -> dict[str, Any]:
     return _run("stress", sealed)
 
 
-@app.function(gpu=gpus.scorer_gpu, memory=4096, timeout=1 * HOURS, scaledown_window=2)
+@app.function(
+    gpu=gpus.scorer_gpu,
+    memory=4096,
+    timeout=1 * HOURS,
+    scaledown_window=2,
+    volumes={"/root/.cache/huggingface": hub_cache},
+    **network,
+)
 def score_job(sealed: str) -> dict[str, Any]:
     return _run("score", sealed)
 
 
-@app.function(gpu=gpus.scorer_gpu, memory=4096, timeout=1 * HOURS, scaledown_window=2)
+@app.function(gpu=gpus.scorer_gpu, memory=4096, timeout=1 * HOURS, scaledown_window=2, **network)
 def reward_job(sealed: str) -> dict[str, Any]:
     return _run("reward", sealed)
 

@@ -77,5 +77,5 @@ class Target(Protocol):
     def remove(self, service: str, supervisor: Supervisor) -> None:
         """Returns once it is gone, and its GPU is free."""
 
-    def checks(self) -> list[Check]:
-        """What `seatrial doctor` tries of this target."""
+    def checks(self, *, pod: bool) -> list[Check]:
+        """What `seatrial doctor` tries of this target. With `pod` it may start one, which takes minutes."""

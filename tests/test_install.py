@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sysconfig
 import venv
+import zipfile
 
 import pytest
 
@@ -45,6 +46,12 @@ def test_the_main_job_the_console_and_init_work_from_the_wheel(tmp_path, wheel, 
         with site.serving() as links, site.client(links["url"], "admin", admin=True) as browser:
             assert name in browser.get(links["sign_in"], follow_redirects=True).text
         assert site.run("teardown", name)["status"] == "torndown"
+
+
+def test_the_server_extra_brings_the_pip_that_bare_pulumi_needs(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (metadata,) = [archive.read(name).decode() for name in archive.namelist() if name.endswith("/METADATA")]
+    assert "Requires-Dist: pip; extra == 'server'" in metadata
 
 
 def test_the_base_install_is_a_client_and_names_the_extra_it_lacks(tmp_path, wheel):

@@ -51,14 +51,25 @@ def sweep(
 
 
 @app.command()
-def doctor(env: Env = "local", as_json: Json = False) -> None:
+def doctor(
+    pod: Annotated[
+        bool, typer.Option("--pod", help="Also start a pod like a predictor's. It takes a GPU for some minutes.")
+    ] = False,
+    env: Env = "local",
+    as_json: Json = False,
+) -> None:
     """Check everything that the environment depends on."""
-    from functions.operating.doctor import examine
+    from functions.operating.doctor import examine_everywhere
 
-    checks = examine(options.environment(env))
+    checks = examine_everywhere(options.environment(env), pod=pod)
     if not as_json:
-        for check in checks:
-            verdict = "warning" if check.warning else "ok" if check.ok else "FAILED"
+        logins = list(dict.fromkeys(check.login for check in checks))
+        login = None
+        for check in sorted(checks, key=lambda check: logins.index(check.login)):
+            if check.login != login:
+                login = check.login
+                output.line(f"As {login}:")
+            verdict = "skipped" if check.skipped else "warning" if check.warning else "ok" if check.ok else "FAILED"
             output.line(f"{verdict:<7} {check.name}: {check.detail}")
             if check.fix:
                 output.line(f"        {check.fix}")

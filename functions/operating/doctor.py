@@ -1,10 +1,14 @@
 """`seatrial doctor`: tries each thing that an environment relies on, and says how to mend what fails."""
 
+import re
 import secrets
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from functions.operating.secret_checks import secret_checks
-from infra.checks import Check, run_check
+from infra.aws.checks import aws_login, check_aws
+from infra.aws.conflicts import aws_conflicts
+from infra.checks import Check, run_check, with_login
 from infra.engine import pulumi_cli
 from infra.services import target_of
 from seatrial.config.conflicts import conflicts
@@ -13,26 +17,50 @@ from seatrial.errors import Corrupt, SeatrialError
 from seatrial.store import Location
 
 
-def examine(environment: Environment) -> list[Check]:
+def examine_everywhere(environment: Environment, *, pod: bool = False) -> list[Check]:
+    """The checks from here, and the same again from Modal, which has another login and another network."""
+    checks = examine(environment, pod=pod)
+    if environment.settings.worker == "modal":
+        from functions.workers.modal_checks import checks_on_modal  # The `cloud` extra may be missing elsewhere.
+
+        checks += checks_on_modal(environment)
+    return checks
+
+
+def examine(environment: Environment, *, pod: bool = False) -> list[Check]:
     install = f"{pulumi_cli.ADVICE} Version {pulumi_cli.VERSION} is the tested one."
     access = "check the URL and the AWS_* variables, or a folder's permissions."
     make_bucket = f"Run `pulumi up -s {environment.name}` to make the bucket; {access}"
-    return [
+    store_login = cache(lambda location: aws_login(location) if location.is_s3 else None)
+
+    def of_store(name: str, attempt: Callable[[], str], location: Location, fix: str) -> Check:
+        return run_check(name, attempt, fix).replace(login=store_login(location))
+
+    database = run_check("database", partial(_database, environment), "Check SEATRIAL_DATABASE_URL, and that it is up.")
+    state, models, rewards = environment.state, environment.models, environment.rewards
+    checks = [
         run_check("settings", partial(_settings, environment), f"Edit stacks/Pulumi.{environment.name}.yaml."),
         run_check("engine", partial(_engine, environment), install),
         *secret_checks(environment),
-        run_check("state", partial(_state, environment), f"Create the bucket of state.backend_url; {access}"),
-        run_check("database", partial(_database, environment), "Check SEATRIAL_DATABASE_URL, and that it is up."),
-        run_check("models", partial(_store, environment, environment.models), make_bucket),
-        run_check("rewards", partial(_store, environment, environment.rewards), make_bucket),
-        *target_of(environment).checks(),
+        of_store("state", partial(_state, environment), state, f"Create the bucket of state.backend_url; {access}"),
+        database.replace(login=_database_login(environment)),
+        of_store("models", partial(_store, environment, models), models, make_bucket),
+        of_store("rewards", partial(_store, environment, rewards), rewards, make_bucket),
+        *(check_aws(environment) if environment.settings.aws else ()),
+        *target_of(environment).checks(pod=pod),
     ]
+    return with_login("this machine's user", checks)
 
 
 def _settings(environment: Environment) -> str:
-    if found := list(conflicts(environment.settings)):
+    if found := [*conflicts(environment.settings), *aws_conflicts(environment)]:
         raise SeatrialError(" ".join(found))
     return "none contradicts another"
+
+
+def _database_login(environment: Environment) -> str | None:
+    user = re.match(r"postgres[\w+]*://([^:@/]+)[^@]*@", environment.overrides.get("DATABASE_URL", ""))
+    return f"the database user {user[1]}" if user else None
 
 
 def _engine(environment: Environment) -> str:

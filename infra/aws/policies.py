@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, assert_never
 
+from infra import role_names
 from infra.engine.state import PROJECT
 from infra.kserve.inference_service import SERVICE_ACCOUNT
 from seatrial.config.environment import Environment
@@ -49,13 +50,13 @@ class Policies:
         return [issuer for name, issuer in _ISSUERS.items() if name in wanted and issuer in needed]
 
     def role_arn(self, role: str) -> str:
-        return self._iam(f"role/{self.role_name(role)}")
+        return role_names.role_arn(self.aws.account_id, self._environment.name, role)
 
     def provider_arn(self, issuer: str) -> str:
         return self._iam(f"oidc-provider/{issuer}")
 
     def role_name(self, role: str) -> str:
-        return f"seatrial-{self._environment.name}-{role}"
+        return role_names.role_name(self._environment.name, role)
 
     def predictor(self) -> Policy:
         return _policy(*_reading(self.stores))

@@ -35,6 +35,12 @@ class ClusterApi:
             raise SeatrialError(f"The cluster does not know {resource}. Install KServe; `seatrial doctor` checks it.")
         return list(found["items"])
 
+    def may(self, verb: str, group: str, resource: str) -> bool:
+        action = {"namespace": self._cluster.namespace, "group": group, "resource": resource, "verb": verb}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        review = self.request("POST", path, {"spec": {"resourceAttributes": action}})
+        return bool(review and review["status"]["allowed"])
+
     def annotate(self, resource: str, name: str, key: str, value: str | None) -> bool:
         """None removes the annotation. Returns whether there was such an object."""
         patch = {"metadata": {"annotations": {key: value}}}

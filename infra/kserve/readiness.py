@@ -13,6 +13,7 @@ from infra.spec import ServiceSpec
 from infra.target import ServiceState
 from seatrial.errors import SeatrialError, Unavailable
 from seatrial.serving.spec import PLATFORM_FAULT
+from seatrial.submission.records import Gpu
 
 Object = dict[str, Any]
 
@@ -35,7 +36,7 @@ def judge(spec: ServiceSpec, service: Object | None, pods: list[Object], deploym
     # An evicted pod stays listed beside its replacement, and says nothing of it.
     ended = [pod for pod in pods if has_ended(pod)]
     live = [pod for pod in pods if not has_ended(pod) and "deletionTimestamp" not in pod["metadata"]]
-    waits = [wait for pod in live if (wait := _pod_waits_for(spec, pod))]
+    waits = [wait for pod in live if (wait := pod_waits_for(spec.name, spec.gpu, pod))]
     if _is_ready(status):
         return _route(spec, status["url"])
     # This comes before the pods' own waits, since a service with one replica of two never becomes ready.
@@ -114,19 +115,19 @@ def _route(spec: ServiceSpec, url: str) -> ServiceState:
     return ServiceState(waiting_for=waiting_for, url=url.rstrip("/"))
 
 
-def _pod_waits_for(spec: ServiceSpec, pod: Object) -> str | None:
+def pod_waits_for(name: str, gpu: Gpu | None, pod: Object) -> str | None:
     status = pod.get("status", {})
     scheduled = _condition(status, "PodScheduled")
     if scheduled.get("status") == "False":
         said = scheduled.get("message", "")
-        if spec.gpu and f"Insufficient {GPU}" in said:
-            return f"a free GPU ({spec.gpu.count} x {spec.gpu.name})"
+        if gpu and f"Insufficient {GPU}" in said:
+            return f"a free GPU ({gpu.count} x {gpu.name})"
         reasons = re.findall(r"Insufficient [\w-]+|untolerated taint|node affinity/selector|no nodes available", said)
         return f"a node that can take it ({', '.join(sorted(set(reasons))) or 'none fits'})"
     container = next((found for found in status.get("containerStatuses", ()) if found["name"] == CONTAINER), None)
     if container is None:
         return "its pod to start"
-    return None if container.get("ready") else _container_waits_for(spec.name, container)
+    return None if container.get("ready") else _container_waits_for(name, container)
 
 
 def _container_waits_for(name: str, container: Object) -> str:

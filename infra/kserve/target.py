@@ -46,7 +46,7 @@ class KserveTarget:
 
     def __init__(self, environment: Environment) -> None:
         self._settings, cluster = environment.settings, environment.settings.cluster
-        self._api = ClusterApi(cluster)
+        self._environment, self._api = environment, ClusterApi(cluster)
         self._label = label_value(environment.name)
         self._removal_seconds = environment.settings.serving.reply_seconds + 180
         self.address = f"the namespace {cluster.namespace} of {cluster.context or 'the current context'}"
@@ -81,8 +81,8 @@ class KserveTarget:
     def start_without_pulumi(self, spec: ServiceSpec, token: str) -> None:
         raise InvalidInput("The direct driver serves the local target only. Unset SEATRIAL_DRIVER.")
 
-    def checks(self) -> list[Check]:
-        return check_cluster(self._settings, self._api, self._label)
+    def checks(self, *, pod: bool) -> list[Check]:
+        return check_cluster(self._environment, self._api, pod=pod)
 
     def running(self) -> set[str]:
         services = self._api.items("inferenceservices", f"{ENVIRONMENT_LABEL}={self._label}")

@@ -99,7 +99,7 @@ class LocalTarget:
     def remove(self, service: str, supervisor: Supervisor) -> None:
         self._predictor(service).stop()
 
-    def checks(self) -> list[Check]:
+    def checks(self, *, pod: bool) -> list[Check]:
         return []
 
     def _predictor(self, service: str) -> LocalPredictor:

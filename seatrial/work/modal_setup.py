@@ -7,6 +7,7 @@ import sys
 import tempfile
 from importlib import metadata
 from pathlib import Path
+from typing import TypedDict
 
 import modal
 
@@ -35,6 +36,17 @@ def this_environment() -> Environment:
 
 def secrets() -> list[modal.Secret]:
     return [modal.Secret.from_name(f"seatrial-{this_environment().name}")]
+
+
+class Network(TypedDict):
+    region: str | None
+    proxy: modal.Proxy | None
+
+
+def network() -> Network:
+    """For every function, since each may talk to the database, the API server or the gateway."""
+    settings = this_environment().settings.modal
+    return {"region": settings.region, "proxy": modal.Proxy.from_name(settings.proxy) if settings.proxy else None}
 
 
 def image_with(*extras: str, also: tuple[str, ...] = ()) -> modal.Image:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -31,7 +32,7 @@ def cloud(tmp_path_factory, postgres, minio):
     with Site(root, driver="pulumi") as site, modal_server(root / "containers", site.variables) as modal:
         site.variables.update(secret | modal.variables)
         storage = {"models_url": f"{bucket.url}/models", "rewards_url": f"{bucket.url}/rewards", "endpoint_url": minio}
-        gpus = {"quantize_gpu": "A10", "scorer_gpu": None}
+        gpus = {"quantize_gpu": "A10", "scorer_gpu": None, "region": "us-east", "proxy": "fixed"}
         parts = {"max_parts": 2, "min_part_gib": 1e-9}
         site.configure(
             "cloud", worker="modal", storage=storage, modal=gpus, quantize=parts, recovery={"lease_seconds": 6}
@@ -71,7 +72,7 @@ def test_each_gpu_function_has_the_gpu_that_the_stack_file_sets(cloud):
 
 def test_light_functions_hold_no_gpu_and_keep_nothing_warm(cloud):
     light = functions(cloud, "functions")
-    assert set(light) == {"api", "pipeline", "teardown", "compare", "change_status", "sweep"}
+    assert set(light) == {"api", "pipeline", "teardown", "compare", "compare", "change_status", "sweep", "doctor"}
     assert not any(f.resources.gpu_config.gpu_type or f.autoscaler_settings.min_containers for f in light.values())
     assert light["sweep"].schedule.period.seconds == 60
     assert all(function.secret_ids[0] == "st-seatrial-cloud" for function in light.values())
@@ -80,7 +81,26 @@ def test_light_functions_hold_no_gpu_and_keep_nothing_warm(cloud):
 def test_the_light_image_has_a_pinned_engine_and_no_torch(cloud):
     installs = [image for image in cloud.modal.images if "pulumi==" in image]
     assert sorted("torch==" in image for image in installs) == [False, True]
-    assert any("--version 3.277.0" in image and "kubernetes 4.25.0" in image for image in cloud.modal.images)
+    (engine,) = [image for image in cloud.modal.images if "kubernetes 4.25.0" in image]
+    assert re.search(r"pulumi-v3\.277\.0-linux-x64\.tar\.gz .* echo '[0-9a-f]{64} .* sha256sum --check && tar", engine)
+
+
+def test_every_function_runs_in_the_region_and_behind_the_proxy(cloud):
+    every = [*functions(cloud, "gpu").values(), *functions(cloud, "functions").values()]
+    assert {(*each.scheduler_placement.regions, each.proxy_id) for each in every} == {("us-east", "pr-fixed")}
+
+
+def test_the_scorers_keep_their_classifiers_between_calls(cloud):
+    (mount,) = functions(cloud, "gpu")["score_job"].volume_mounts
+    assert (mount.mount_path, mount.allow_background_commits) == ("/root/.cache/huggingface", True)
+
+
+def test_doctor_finds_a_fault_that_only_modals_secret_has(cloud, monkeypatch):
+    monkeypatch.setattr(cloud.modal, "secret", cloud.modal.secret | {"AWS_SECRET_ACCESS_KEY": "wrong"})
+    checks = {check["name"]: check for check in cloud.run("doctor", *CLOUD, code=1)["checks"]}
+    assert [checks[name]["ok"] for name in ("modal", "models", "modal models")] == [True, True, False]
+    assert checks["modal models"]["login"].endswith("on Modal")
+    assert "the secret seatrial-cloud" in checks["modal models"]["fix"]
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ _OF_THE_IMAGE = {"PATH": os.defpath, "AWS_EC2_METADATA_DISABLED": "true", **QUIE
 class Container:
     def __init__(self, cluster, pod, folder):
         self.spec, self.service = pod["spec"]["containers"][0], pod["metadata"]["labels"][POD_LABEL]
+        self.runs_once = pod["spec"].get("restartPolicy") == "Never"
         self.cluster, self.folder, self.port = cluster, folder, free_port()
         self.process, self.starts, self.ended, self.ready, self.written = None, 0, {}, False, None
         self.passed, self.probed, self.has_served = {}, 0, False
@@ -36,6 +37,8 @@ class Container:
         if self.spec["image"] != IMAGE:
             said = f'Back-off pulling image "{self.spec["image"]}": failed to resolve reference: not found'
             return {"waiting": {"reason": "ImagePullBackOff", "message": said}}
+        if self.runs_once and self.ended:
+            return self.ended
         if self.process is None:
             if time.monotonic() < self.restart_at:
                 return {"waiting": {"reason": "CrashLoopBackOff"}}
@@ -53,7 +56,8 @@ class Container:
             if self.starts > 1 and not self.has_served:  # The first restart comes at once, and later ones back off.
                 self.restart_at = time.monotonic() + BACKOFF_SECONDS * 2 ** (self.starts - 2)
             return self.ended
-        self._probe()
+        if not self.runs_once:
+            self._probe()
         return {"running": {}}
 
     def _probe(self):
@@ -95,9 +99,10 @@ class Container:
         local = {
             "python3": sys.executable,
             "0.0.0.0": "127.0.0.1",
-            str(self.spec["ports"][0]["containerPort"]): self.port,
+            **{str(port["containerPort"]): self.port for port in self.spec.get("ports", ())},
         }
-        for mount in self.spec["volumeMounts"]:
+        self.folder.mkdir(exist_ok=True)
+        for mount in self.spec.get("volumeMounts", ()):
             local[mount["mountPath"]] = self.folder / mount["name"]
             local[mount["mountPath"]].mkdir(parents=True, exist_ok=True)
         command = [str(local.get(word, word)) for word in self.spec["command"]]
@@ -110,7 +115,7 @@ class Container:
         variables = dict(_OF_THE_IMAGE)
         for source in self.spec.get("envFrom", ()):
             variables |= self._secret(source["secretRef"]["name"])
-        for entry in self.spec["env"]:
+        for entry in self.spec.get("env", ()):
             if reference := entry.get("valueFrom", {}).get("secretKeyRef"):
                 variables[entry["name"]] = self._secret(reference["name"])[reference["key"]]
             else:
@@ -148,7 +153,7 @@ class Kubelet:
                 if not self.slow_to_stop:
                     self._remove(uid)
                     self.cluster.api.delete(f"{CORE}/pods/{name}", params={"gracePeriodSeconds": 0})
-            elif pod["status"].get("phase") == "Failed":
+            elif pod["status"].get("phase") in ("Failed", "Succeeded"):
                 continue
             elif name in self.to_evict:
                 self._evict(uid, pod)
@@ -166,7 +171,10 @@ class Kubelet:
         }
         if status != container.written:
             container.written = status
-            self._report(pod, status, phase="Running" if container.starts else "Pending")
+            phase = "Running" if container.starts else "Pending"
+            if container.runs_once and container.ended:
+                phase = "Failed" if container.ended["terminated"]["exitCode"] else "Succeeded"
+            self._report(pod, status, phase=phase)
 
     def _evict(self, uid, pod):
         self._remove(uid)

@@ -71,6 +71,12 @@ class ModalServer:
     async def SecretGetOrCreate(self, request):
         return {"secret_id": f"st-{request.deployment_name}"}
 
+    async def ProxyGet(self, request):
+        return {"proxy": {"proxy_id": f"pr-{request.name}"}}
+
+    async def VolumeGetOrCreate(self, request):
+        return {"volume_id": f"vo-{request.deployment_name}", "metadata": {"name": request.deployment_name}}
+
     async def MountBatchedCheckExistence(self, request):
         return {"missing_sha256_hex_hashes": [h for h in request.sha256_hex_hashes if h not in self.blobs]}
 
