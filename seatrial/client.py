@@ -110,6 +110,14 @@ class Client:
     def redeploy(self, submission_id: str) -> SubmissionRecord:
         return self._change(submission_id, "redeploy")
 
+    def sleep(self, submission_id: str, *, force: bool = False) -> SubmissionRecord:
+        """Returns once it holds no GPU. The next request wakes it."""
+        return self._change(submission_id, "sleep", force=force)
+
+    def wake(self, submission_id: str) -> SubmissionRecord:
+        """Returns once it is awake. Raises `Unavailable` if that takes longer than `serving.wake_seconds`."""
+        return self._change(submission_id, "wake")
+
     def teardown(self, submission_id: str, *, force: bool = False) -> SubmissionRecord:
         return self._change(submission_id, "teardown", force=force)
 

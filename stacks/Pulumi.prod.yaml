@@ -66,6 +66,11 @@ config:
   seatrial:serving:
     concurrency: 32
     queue: 64
+    idle_seconds: 1800 # then a model sleeps and frees its GPU, unless an alias serves it
+    max_awake: 16 # CHANGE: models that your GPUs and gpu_quota can hold at once
+
+  seatrial:limits:
+    workers: 8 # deploys and scorers that run at once; the rest queue
 
   seatrial:stress:
     requests: 100

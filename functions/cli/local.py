@@ -87,6 +87,18 @@ class Local:
     def redeploy(self, submission_id: str) -> SubmissionRecord:
         return self._request("redeploy", submission_id)
 
+    def sleep(self, submission_id: str, *, force: bool = False) -> SubmissionRecord:
+        from functions.submissions.sleep import sleep
+
+        sleep(self.platform, OPERATOR, submission_id, force)
+        return self.get(submission_id)
+
+    def wake(self, submission_id: str) -> SubmissionRecord:
+        from functions.submissions.sleep import wake
+
+        wake(self.platform, OPERATOR, submission_id)
+        return self.get(submission_id)
+
     def teardown(self, submission_id: str, *, force: bool = False) -> SubmissionRecord:
         return self._request("teardown", submission_id, force)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from functions.cli import comparing, fleet, judging, operating, output, releasing, submitting, teardown
+from functions.cli import comparing, fleet, judging, operating, output, releasing, sleeping, submitting, teardown
 from seatrial.errors import InvalidInput, SeatrialError, describe
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (submitting, fleet, teardown, judging, comparing, releasing, operating):
+for commands in (submitting, fleet, sleeping, teardown, judging, comparing, releasing, operating):
     app.add_typer(commands.app)
 
 

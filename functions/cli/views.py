@@ -41,6 +41,8 @@ def record(record: SubmissionRecord) -> None:
                 "status",
                 record.status if record.error == record.status_reason else f"{record.status}: {record.status_reason}",
             ),
+            ("queue", record.queue_position and f"number {record.queue_position}, waiting for a worker"),
+            ("service", f"down. {record.fault}" if record.fault else record.service_state),
             ("error", record.error),
             ("model", record.model_repo and _at(record.model_repo, record.revision)),
             ("merged into", record.base_repo and _at(record.base_repo, record.base_revision)),
@@ -49,7 +51,9 @@ def record(record: SubmissionRecord) -> None:
             ("reward model", record.reward_repo),
             ("size", record.scheme and f"{record.model_num_parameters:,} parameters, {record.scheme}"),
             ("runs on", record.scheme and _hardware(record.gpu)),
+            ("awake", _time_awake(record)),
             ("cost", record.gpu and f"${record.cost:.2f} for {record.gpu_hours:.1f} GPU hours"),
+            ("sleep saved", f"${record.saved:.2f}" if record.saved else None),
             ("driver", record.driver),
             ("url", record.url),
             ("stages", ", ".join(stages)),
@@ -64,7 +68,7 @@ def records(records: Sequence[SubmissionRecord]) -> None:
     if not records:
         output.note("No submissions yet. `seatrial submit ORG/NAME` makes one.")
         return
-    rows = ((r.submission_id, r.status, r.developer_uid, r.scheme, r.timestamp[:16], r.display_name) for r in records)
+    rows = ((r.submission_id, _status(r), r.developer_uid, r.scheme, r.timestamp[:16], r.display_name) for r in records)
     output.table(("ID", "STATUS", "DEVELOPER", "SCHEME", "SUBMITTED", "NAME"), rows)
 
 
@@ -119,6 +123,19 @@ def _generation(params: GenerationParams) -> str:
     if params.top_k == TOP_K_OFF:
         shown["top_k"] = "off"
     return ", ".join(f"{name} {value}" for name, value in shown.items())
+
+
+def _status(record: SubmissionRecord) -> str:
+    notes = [record.service_state] if record.service_state not in (None, "awake") else []
+    queue = [f"number {record.queue_position} in the queue"] if record.queue_position else []
+    return ", ".join(map(str, [record.status, *notes, *queue]))
+
+
+def _time_awake(record: SubmissionRecord) -> str | None:
+    total = record.hours_awake + record.hours_asleep
+    if not total:
+        return None
+    return f"{record.hours_awake:.2f} of {total:.2f} hours deployed ({record.hours_awake / total:.0%})"
 
 
 def _stress(report: StressReport) -> list[tuple[str, str]]:

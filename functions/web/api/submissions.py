@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import FailFast
 
-from functions.submissions import queries, status, submit
+from functions.submissions import queries, sleep, status, submit
 from functions.submissions.chat import stream_chat
 from functions.web.api.access import TheCaller, ThePlatform
 from functions.web.streaming import answered_by, delta_events, wants_events, whole_reply
@@ -125,6 +125,20 @@ def resubmit(
 ) -> Submitted:
     entry = submit.resubmit(platform, caller, submission_id, body.hf_auth_token if body else None)
     return Submitted(submission_id=entry.id)
+
+
+@router.post("/models/{submission_id}/sleep")
+def put_to_sleep(platform: ThePlatform, caller: TheCaller, submission_id: str, force: bool = False) -> SubmissionRecord:
+    """Answers once it holds no GPU. Requests in flight finish first."""
+    sleep.sleep(platform, caller, submission_id, force)
+    return queries.record(platform, caller, submission_id)
+
+
+@router.post("/models/{submission_id}/wake")
+def wake(platform: ThePlatform, caller: TheCaller, submission_id: str) -> SubmissionRecord:
+    """Answers once it is awake, or with 503 after `serving.wake_seconds`."""
+    sleep.wake(platform, caller, submission_id)
+    return queries.record(platform, caller, submission_id)
 
 
 def _add_action(action: status.Action) -> None:

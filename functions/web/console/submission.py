@@ -101,6 +101,7 @@ def _state(visit: Visit, submission_id: str) -> dict[str, Any]:
     record = queries.record(platform, caller, entry.id)
     hours = queries.usage(platform, caller, entry.id)
     finished = entry.status in GONE and entry.work.settled
+    is_changing = entry.has_work or entry.service_state not in (None, "awake", "asleep")
     return {
         "record": record,
         "row": row_for(visit, record),
@@ -111,7 +112,7 @@ def _state(visit: Visit, submission_id: str) -> dict[str, Any]:
         "stress_chart": charts.stress(record.stress),
         "usage_chart": charts.usage(hours),
         "latency_chart": charts.latency(hours),
-        "poll_seconds": 0 if finished else _pace(visit, 1 if entry.has_work else 10),
+        "poll_seconds": 0 if finished else _pace(visit, 1 if is_changing else 10),
     }
 
 
