@@ -7,8 +7,11 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from functions.context import Platform
-from functions.web.console import compare, fleet, leaderboard, sign_in, submission, submit, talk
-from functions.web.console.pages import STATIC, page, redirect
+from functions.web.console import compare, leaderboard, sign_in
+from functions.web.console.fleet import overview
+from functions.web.console.rendering.pages import STATIC, page, redirect
+from functions.web.console.submissions import submission, submit
+from functions.web.console.talk import chat
 from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, failure_of
 from seatrial.errors import Unauthorized
@@ -19,7 +22,7 @@ _TITLES = {400: "That cannot be used", 403: "Not allowed", 404: "Not found", 409
 def create_console(platform: Platform) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.platform = platform
-    for routes in (sign_in, leaderboard, submission, submit, talk, compare, fleet):
+    for routes in (sign_in, leaderboard, submission, submit, chat, compare, overview):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in CAUGHT:

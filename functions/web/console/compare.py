@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from functions.arena.compare import comparisons
 from functions.submissions import queries
-from functions.web.console.pages import attachment, page, redirect
+from functions.web.console.rendering.pages import attachment, page, redirect
 from functions.web.console.visit import TheForm, TheUpload, TheVisit, Upload, Visit
 from seatrial import documents
 from seatrial.comparing.export import MEDIA_TYPES, ExportFormat
@@ -53,7 +53,7 @@ def show(visit: TheVisit, comparison_id: str, offset: Annotated[int, Query(ge=0)
     comparison = comparisons.read_comparison(visit.platform, visit.caller, comparison_id)
     is_running = comparison.status == "running"
     rows = [] if is_running else comparisons.read_replies(visit.platform, visit.caller, comparison_id, offset, ROWS)
-    response = page("comparison", visit, comparison=comparison, rows=rows, offset=offset, page_rows=ROWS)
+    response = page("compare/comparison", visit, comparison=comparison, rows=rows, offset=offset, page_rows=ROWS)
     if is_running:
         response.headers["refresh"] = str(REFRESH_SECONDS)
     return response
@@ -89,7 +89,7 @@ def _prompts_in(upload: Upload) -> tuple[str, str]:
 def _form_page(visit: Visit, fields: Mapping[str, str], error: SeatrialError | None = None) -> Response:
     scoring = visit.platform.settings.scoring
     return page(
-        "compare",
+        "compare/compare",
         visit,
         error.http_status if error else 200,
         models=queries.model_names(visit.platform, visit.caller),

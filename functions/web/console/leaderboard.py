@@ -10,8 +10,8 @@ from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from functions.arena.leaderboard import count, leaderboard, public_row
-from functions.web.console import charts
-from functions.web.console.pages import attachment, page
+from functions.web.console.rendering import charts
+from functions.web.console.rendering.pages import attachment, page
 from functions.web.console.visit import TheVisit, Visit
 from seatrial.spreadsheets import as_text
 from seatrial.submission.lifecycle import Status

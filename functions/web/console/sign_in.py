@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from functions.context import Platform
 from functions.operating.keys import authenticate, redeem_sign_in
 from functions.web.api.access import ThePlatform
-from functions.web.console.pages import page, redirect
+from functions.web.console.rendering.pages import page, redirect
 from functions.web.console.visit import COOKIE_SECONDS, ROOT, TheForm, new_cookie, read_cookie, set_cookie
 from seatrial.callers import digest
 from seatrial.config import vault

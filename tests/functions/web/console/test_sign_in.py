@@ -5,13 +5,16 @@ import httpx
 import pytest
 
 from functions.web import serve
-from functions.web.console import fleet, leaderboard, sign_in, submission, submit, talk
+from functions.web.console import leaderboard, sign_in
+from functions.web.console.fleet import overview
+from functions.web.console.submissions import submission, submit
+from functions.web.console.talk import chat
 from seatrial.config import vault
 from seatrial.submission.lifecycle import Status
 from tests.functions.web.console.visitor import Page, text
 from tests.support.records import add_record
 
-ROUTES = [route for part in (fleet, leaderboard, sign_in, submission, submit, talk) for route in part.router.routes]
+ROUTES = [route for part in (overview, leaderboard, sign_in, submission, submit, chat) for route in part.router.routes]
 
 
 def paths(method, entry):

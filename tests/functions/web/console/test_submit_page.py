@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from functions.web.console import submit_form
+from functions.web.console.submissions import submit_form
 from seatrial.submission.fields import GenerationParams, Submission
 from seatrial.submission.formatter import Formatter
 from seatrial.submission.selection import Selection

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from functions.operating.fleet import fleet
-from functions.web.console.pages import page
+from functions.web.console.rendering.pages import page
 from functions.web.console.visit import TheVisit
 
 ROWS = 50
@@ -13,4 +13,4 @@ router = APIRouter()
 
 @router.get("/fleet")
 def show(visit: TheVisit) -> Response:
-    return page("fleet", visit, most=ROWS, **vars(fleet(visit.platform, visit.caller, ROWS)))
+    return page("fleet/overview", visit, most=ROWS, **vars(fleet(visit.platform, visit.caller, ROWS)))

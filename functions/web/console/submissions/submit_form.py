@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from functions.web.console.escapes import escape, unescape
+from functions.web.console.rendering.escapes import escape, unescape
 from seatrial.errors import SeatrialError
 from seatrial.submission.fields import GenerationParams, Profile, Submission, SubmitRequest
 from seatrial.submission.formatter import Formatter

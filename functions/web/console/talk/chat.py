@@ -9,7 +9,7 @@ from functions.arena import battles, leaderboard
 from functions.submissions import queries
 from functions.submissions.chat import stream_chat
 from functions.web.api.judging import VoteRequest
-from functions.web.console.pages import page
+from functions.web.console.rendering.pages import page
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from functions.web.streaming import EventResponse, wants_events, whole_reply
 from seatrial.errors import InvalidInput, SeatrialError
@@ -69,7 +69,7 @@ def open_battle(visit: TheVisit, form: TheForm) -> Response:
     except SeatrialError as error:
         return _arena_page(visit, talk, error=error, message=message)
     # The template is given nothing that could tell the contenders apart.
-    return page("battle", visit, talk=battle.conversation, battle_id=battle.id, a=battle.reply_a, b=battle.reply_b)
+    return page("talk/battle", visit, talk=battle.conversation, battle_id=battle.id, a=battle.reply_a, b=battle.reply_b)
 
 
 @router.post("/arena/{battle_id}")
@@ -114,7 +114,9 @@ def _chat_page(
     if model and model not in models:
         models.insert(0, model)  # so that a message meant for it never goes to another
     code = error.http_status if error else 200
-    return page("chat", visit, code, models=models, model=model, talk=talk, reply=reply, error=error, message=message)
+    return page(
+        "talk/chat", visit, code, models=models, model=model, talk=talk, reply=reply, error=error, message=message
+    )
 
 
 def _arena_page(
@@ -126,7 +128,7 @@ def _arena_page(
 ) -> Response:
     contenders = (battle.a, battle.b) if battle else ()
     return page(
-        "arena",
+        "talk/arena",
         visit,
         error.http_status if error else 200,
         deployed=leaderboard.count(visit.platform, Selection(statuses=frozenset({Status.DEPLOYED}))),

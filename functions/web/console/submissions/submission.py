@@ -10,9 +10,9 @@ from functions.arena.leaderboard import standing
 from functions.releases.aliases import aliases_naming
 from functions.submissions import queries, status, submit
 from functions.submissions.timeline import timeline
-from functions.web.console import charts
 from functions.web.console.leaderboard import row_for
-from functions.web.console.pages import attachment, page, redirect
+from functions.web.console.rendering import charts
+from functions.web.console.rendering.pages import attachment, page, redirect
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.errors import Conflict, NotFound
 from seatrial.submission.formatter import USER, Conversation
@@ -39,7 +39,7 @@ def show(visit: TheVisit, submission_id: str) -> Response:
     try:
         return _whole_page(visit, submission_id)
     except NotFound:
-        return page("public", visit, row=row_for(visit, standing(visit.platform, submission_id)))
+        return page("submissions/public", visit, row=row_for(visit, standing(visit.platform, submission_id)))
 
 
 @router.get("/live")
@@ -50,13 +50,13 @@ def live(visit: TheVisit, submission_id: str, after: LineNumber = None) -> Respo
     lines = queries.log_after(visit.platform, visit.caller, submission_id, after or 0, LOG_LINES)
     if len(lines) == LOG_LINES:
         state["poll_seconds"] = _pace(visit, 1)
-    return page("submission_live", visit, lines=lines, **state)
+    return page("submissions/submission_live", visit, lines=lines, **state)
 
 
 @router.get("/log")
 def log(visit: TheVisit, submission_id: str, before: LineNumber = None) -> Response:
     entry = visit.platform.visible(visit.caller, submission_id)
-    return page("log", visit, entry=entry, before=before, **_log_page(visit, entry.id, before))
+    return page("submissions/log", visit, entry=entry, before=before, **_log_page(visit, entry.id, before))
 
 
 @router.get("/log.txt")
@@ -69,7 +69,7 @@ def whole_log(visit: TheVisit, submission_id: str) -> Response:
 @router.get("/teardown")
 def confirm_teardown(visit: TheVisit, submission_id: str) -> Response:
     entry = visit.platform.visible(visit.caller, submission_id)
-    return page("teardown", visit, entry=entry, aliases=aliases_naming(visit.platform, entry.id))
+    return page("submissions/teardown", visit, entry=entry, aliases=aliases_naming(visit.platform, entry.id))
 
 
 @router.post("/resubmit")
@@ -92,7 +92,15 @@ def act(visit: TheVisit, form: TheForm, submission_id: str, action: status.Actio
 def _whole_page(visit: Visit, submission_id: str, refusal: Conflict | None = None) -> Response:
     code = refusal.http_status if refusal else 200
     state = _state(visit, submission_id)
-    return page("submission", visit, code, refusal=refusal, sample=SAMPLE, **state, **_log_page(visit, submission_id))
+    return page(
+        "submissions/submission",
+        visit,
+        code,
+        refusal=refusal,
+        sample=SAMPLE,
+        **state,
+        **_log_page(visit, submission_id),
+    )
 
 
 def _state(visit: Visit, submission_id: str) -> dict[str, Any]:

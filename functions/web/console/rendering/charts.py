@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from functions.web.console.figures import moment, seconds
+from functions.web.console.rendering.figures import moment, seconds
 from seatrial.submission.records import Hour, StressReport
 
 FEWEST_HOURS = 24

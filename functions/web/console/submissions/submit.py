@@ -8,8 +8,8 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Query, Response
 
 from functions.submissions import submit
-from functions.web.console import submit_form
-from functions.web.console.pages import page, redirect
+from functions.web.console.rendering.pages import page, redirect
+from functions.web.console.submissions import submit_form
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.callers import digest
 from seatrial.config import vault
@@ -130,7 +130,7 @@ def _show(visit: Visit, draft: Draft, status: int = 200) -> Response:
     profile = submit_form.profile_of(draft.fields)
     changed = {name for name, default in submit_form.blank_fields(profile).items() if draft.fields[name] != default}
     return page(
-        "submit",
+        "submissions/submit",
         visit,
         status,
         draft=draft,

@@ -7,10 +7,10 @@ import jinja2
 from fastapi import Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from functions.web.console import escapes, figures
+from functions.web.console.rendering import escapes, figures
 from functions.web.console.visit import ROOT, Visit
 
-STATIC = Path(__file__).with_name("static")
+STATIC = Path(__file__).parents[1] / "static"
 
 HEADERS = {
     "content-security-policy": (
@@ -23,7 +23,7 @@ HEADERS = {
 }
 
 _templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

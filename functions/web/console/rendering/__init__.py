@@ -1,0 +1,1 @@
+"""Turning values into pages: templates, figures and charts."""

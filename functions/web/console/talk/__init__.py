@@ -1,0 +1,1 @@
+"""The pages that talk to models: chat and the arena."""
