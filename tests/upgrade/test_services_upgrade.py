@@ -37,6 +37,9 @@ def test_a_service_that_the_release_deployed_answers_and_is_torn_down(tmp_path, 
         assert site.run("show", name)["url"] == old["url"]
         if driver == "direct":
             answers_through_todays_gateway(site, name)
+            assert site.run("sleep", name)["asleep"]
+            assert not [trace for trace in site.traces(service) if trace.startswith("process")]
+            assert len(site.run("chat", name, "Hello")["candidates"]) == 2
         if driver == "pulumi":
             # Today's predictor must verify the release's manifests, and today's program must take up its state.
             assert site.run("deactivate", name)["status"] == "inactive"

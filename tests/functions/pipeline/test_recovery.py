@@ -176,6 +176,8 @@ def test_a_lost_or_wrong_registry_never_wipes_a_live_model(tmp_path, tiny_model)
         for process in site.processes():
             process.kill()
         until(lambda: not site.processes())
+        assert site.run("sweep", "--dry-run")["actions"][0]["action"] == "restart"
+        shutil.rmtree(site.home / "local/work" / SERVICE)  # Now it was removed, and did not just die.
         assert site.run("sweep", "--dry-run")["actions"][0]["action"] == "deactivate"
         assert site.run("show", NAME)["status"] == "deployed"
         site.run("sweep")
