@@ -4,6 +4,7 @@ The peer is the first release, on the same tiny model, through Pulumi, with the 
 """
 
 import argparse
+import ctypes
 import os
 import tempfile
 import time
@@ -17,11 +18,15 @@ from tests.support.models import tiny
 from tests.support.release import as_release
 from tests.support.site import Site
 
+PR_SET_CHILD_SUBREAPER = 36
+
 
 def busy_seconds() -> float:
-    """Of the whole machine. A process that is killed or outlives its parent is missing from every other count."""
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system
+    """The CPU time of all that we have started: what has ended, and what still runs."""
+    me = psutil.Process()
+    trees = [process.cpu_times() for process in me.children(recursive=True)]
+    living = sum(times.user + times.system + times.children_user + times.children_system for times in trees)
+    return living + me.cpu_times().children_user + me.cpu_times().children_system
 
 
 def measure(variables: dict[str, str]) -> tuple[float, float]:
@@ -40,11 +45,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     runs = parser.parse_args().runs
     del os.environ["OMP_WAIT_POLICY"]  # This is the tests' setting, and not a user's.
+    # A process that outlives its parent, as a predictor does, then becomes our child and is still counted.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     sides = {"e709b40": as_release(), "now": {}}
     for variables in sides.values():  # The first run of each writes its bytecode.
         measure(variables)
     results = [[measure(variables) for variables in sides.values()] for _ in range(runs)]
-    print(f"{machine()}, medians of {runs} runs in turn. Keep the machine otherwise idle.")
+    print(f"{machine()}, medians of {runs} runs in turn.")
     for column, name in enumerate(("Submit, core-seconds", "Teardown, seconds")):
         then, now = (median(run[side][column] for run in results) for side in (0, 1))
         print(f"{name}: e709b40 {then:.2f}, now {now:.2f}, ratio {now / then:.2f}")
