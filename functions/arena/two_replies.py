@@ -21,7 +21,8 @@ def two_replies(
 
     def ask(name: str) -> str:
         # One that has gone to sleep since the draw is passed over, unless nobody is left to take its place.
-        wake = not is_awake(name, deployed) or name in drawn[-2:]
+        is_a_last_resort = name in drawn[-2:] and not deployed[name].members
+        wake = is_a_last_resort or not is_awake(name, deployed)
         return answer(platform, platform.registry.submissions.get(name), request, wake=wake).model_output
 
     asked: dict[str, Future[str]] = {}

@@ -136,7 +136,6 @@ def _free_if_gone(platform: Platform, seen: Entry) -> None:
             platform.registry.places.move(entry, Phase.ASLEEP)
         elif entry:
             services.sleep(entry.service, force=True)
-            platform.registry.places.move(entry, Phase.STOPPING)
 
 
 def _resume_if_abandoned(platform: Platform, seen: Entry) -> None:

@@ -35,7 +35,7 @@ def plan(tenants: Sequence[Tenant], serving: Serving, now: float) -> Plan:
 
     # This is below zero after the limit has been lowered.
     free = serving.max_awake - sum(each.phase is not None and each.phase.holds_a_place for each in tenants)
-    leaving = len(evict) + sum(each.phase in (Phase.DRAINING, Phase.STOPPING) for each in tenants)
+    leaving = len(evict) + sum(_leaves_soon(each, serving, now) for each in tenants)
     shortfall = max(0, len(line) - free - leaving)
     making_room = idle[:shortfall]
     evict += [(each, "it was the least recently used, and its place is needed") for each in making_room]
@@ -52,6 +52,11 @@ def plan(tenants: Sequence[Tenant], serving: Serving, now: float) -> Plan:
 
 def _waits(tenant: Tenant, now: float) -> bool:
     return tenant.phase in (None, Phase.ASLEEP) and tenant.wanted_at is not None and tenant.retry_at <= now
+
+
+def _leaves_soon(tenant: Tenant, serving: Serving, now: float) -> bool:
+    # A pod on a lost node may take hours to go. It keeps its place, but the line stops counting on that place.
+    return tenant.phase in (Phase.DRAINING, Phase.STOPPING) and now - tenant.since < 4 * turn_seconds(serving)
 
 
 def _may_sleep(tenant: Tenant) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from functions.capacity import phases, policy
 from functions.context import Platform
-from seatrial.errors import SeatrialError, Unavailable, describe
+from seatrial.errors import Corrupt, SeatrialError, Unavailable, describe
 from seatrial.registry.entry import Entry
 from seatrial.registry.places import Tenant
 from seatrial.submission.lifecycle import ACTIVE, Phase, Status
@@ -92,13 +92,13 @@ def _decide(platform: Platform) -> list[Event]:
         registry.database.serialize("pool")
         plan = policy.plan(tenants(platform), platform.settings.serving, time.time())
         for tenant, reason in plan.evict:
-            entry = registry.submissions.get(tenant.id, lock=True)
-            if entry.status is Status.DEPLOYED and entry.place.phase is Phase.AWAKE:
+            entry = _locked(platform, tenant)
+            if entry and entry.status is Status.DEPLOYED and entry.place.phase is Phase.AWAKE:
                 drain(platform, entry, reason)
                 events.append(Event("sleep", entry.id, reason))
         for tenant in plan.admit:
-            entry = registry.submissions.get(tenant.id, lock=True)
-            if entry.status in ACTIVE and entry.place.phase is tenant.phase:
+            entry = _locked(platform, tenant)
+            if entry and entry.status in ACTIVE and entry.place.phase is tenant.phase:
                 registry.places.move(entry, Phase.RESERVED, wanted_at=None, kept_asleep=False)
                 events.append(_admission(tenant))
     return events
@@ -108,6 +108,13 @@ def drain(platform: Platform, entry: Entry, reason: str) -> None:
     """Call with the row of an awake service locked."""
     platform.registry.places.move(entry, Phase.DRAINING)
     platform.registry.logs.append(entry.id, f"Going to sleep: {reason}")
+
+
+def _locked(platform: Platform, tenant: Tenant) -> Entry | None:
+    try:
+        return platform.registry.submissions.get(tenant.id, lock=True)
+    except Corrupt:
+        return None  # The sweep reports it, and it must not keep the others from their places.
 
 
 def _admission(tenant: Tenant) -> Event:
@@ -120,7 +127,7 @@ def _carry_on(platform: Platform, submission_ids: list[str]) -> list[Event]:
     for submission_id in submission_ids:
         try:
             phases.carry_on(platform, submission_id)
-        except SeatrialError as error:
+        except (SeatrialError, OSError) as error:
             failures.append(Event("skip", submission_id, "its sleep or wake cannot go on", describe(error)))
             with suppress(Unavailable):
                 phases.log_once(platform, submission_id, f"Its sleep or wake cannot go on yet. {error}", "WARNING")

@@ -72,7 +72,7 @@ def test_each_gpu_function_has_the_gpu_that_the_stack_file_sets(cloud):
 
 def test_light_functions_hold_no_gpu_and_keep_nothing_warm(cloud):
     light = functions(cloud, "functions")
-    assert set(light) == {"api", "pipeline", "teardown", "compare", "compare", "change_status", "sweep", "doctor"}
+    assert set(light) == {"api", "pipeline", "teardown", "compare", "change_status", "sweep", "doctor"}
     assert not any(f.resources.gpu_config.gpu_type or f.autoscaler_settings.min_containers for f in light.values())
     assert light["sweep"].schedule.period.seconds == 60
     assert all(function.secret_ids[0] == "st-seatrial-cloud" for function in light.values())
