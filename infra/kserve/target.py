@@ -179,8 +179,11 @@ class KserveTarget:
 
     def _set_stop(self, service: str, value: str | None) -> bool:
         """False if there is no such service of ours."""
-        if not self.exists(service):
+        found = self._get("inferenceservices", service)
+        if found is None or not self._is_ours(found):
             return False
+        if found["metadata"].get("annotations", {}).get(STOP_ANNOTATION) == value:
+            return True
         return self._api.annotate("inferenceservices", service, STOP_ANNOTATION, value)
 
     def _live_pods(self, service: str) -> list[dict[str, Any]]:

@@ -60,9 +60,10 @@ def test_places_go_to_aliases_and_then_to_whoever_has_waited_longest():
     assert decided(line, max_awake=2) == (["served", "early"], [])
 
 
-def test_one_that_is_already_leaving_spares_the_others():
-    tenants = [awake("a", 5), Tenant("b", Phase.STOPPING, since=0), waiting("c")]
-    assert decided(tenants, max_awake=2) == ([], [])
+def test_one_that_is_already_leaving_spares_the_others_unless_it_is_stuck():
+    others = [awake("a", 5), waiting("c")]
+    assert decided([*others, Tenant("b", Phase.STOPPING, since=NOW - 1)], max_awake=2) == ([], [])
+    assert decided([*others, Tenant("b", Phase.STOPPING, since=0)], max_awake=2) == ([], ["a"])
 
 
 def test_busy_models_take_turns_so_that_nobody_starves():

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from functions.capacity import pool, upkeep
+from functions.capacity import phases, pool, upkeep
 from functions.context import Platform
 from functions.operating.sweep import sweep
 from functions.pipeline.advance import advance, wait_until_settled
@@ -73,6 +73,16 @@ def test_the_least_recently_used_makes_room_and_only_once_its_process_is_gone(op
     assert reply.result()
     assert [state(platform, name) for name in (a, b, c)] == ["awake", "asleep", "awake"]
     assert platform.registry.places.counts() == {"awake": 2, "asleep": 1}
+
+
+def test_a_process_that_ignores_the_request_to_stop_is_killed(open_site, monkeypatch):
+    monkeypatch.setattr(phases, "FORCE_AFTER_SECONDS", 0.2)
+    site, platform = open_site()
+    [name] = add_sleepers(platform, "org/a")
+    ask(platform, name)
+    with site.script.told(name, "linger"):
+        sleep(platform, OPERATOR, name)
+        assert (state(platform, name), site.script.process(name)) == ("asleep", None)
 
 
 def test_a_request_in_flight_is_finished_before_its_model_gives_way(open_site, threads):
