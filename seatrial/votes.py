@@ -16,7 +16,7 @@ class Battle(Value):
     a: str
     b: str
     counts: bool
-    """False when a contender's own developer opened it."""
+    """False when a contender's own developer opened it, unless they are an admin."""
     conversation: Conversation
     reply_a: str
     reply_b: str

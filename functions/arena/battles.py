@@ -44,7 +44,8 @@ def open_battle(platform: Platform, caller: Caller, conversation: Conversation) 
         opener=caller.key or caller.name,
         a=a.submission_id,
         b=b.submission_id,
-        counts=caller.name not in (a.developer, b.developer),
+        # Admins are the team that runs the platform, and judging its own models blind is what the arena is for.
+        counts=caller.admin or caller.name not in (a.developer, b.developer),
         conversation=conversation,
         reply_a=reply_a,
         reply_b=reply_b,
@@ -59,6 +60,11 @@ def _rotate(platform: Platform) -> None:
     if name := next_to_wake(registry.places.deployed(), platform.settings.serving.max_awake, time.time()):
         with suppress(Unavailable):  # Aliases hold every place, or the registry is away. The battle stands.
             begin_wake(platform, registry.submissions.get(name))
+
+
+def read_battle(platform: Platform, caller: Caller, battle_id: str) -> Battle:
+    """Until it has a vote, show its opener nothing of it but the conversation and the replies."""
+    return platform.registry.battles.get(battle_id, caller.key or caller.name)
 
 
 def vote(platform: Platform, caller: Caller, battle_id: str, choice: Vote) -> Battle:

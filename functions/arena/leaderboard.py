@@ -1,5 +1,7 @@
 """Keeps the ratings current, and lists them."""
 
+from collections.abc import Sequence
+
 from functions.arena.refit import refit
 from functions.context import Platform
 from seatrial.submission.records import SubmissionRecord
@@ -31,6 +33,11 @@ def refit_if_quick(platform: Platform) -> None:
 
 def count(platform: Platform, selection: Selection) -> int:
     return platform.registry.listing.count(selection)
+
+
+def ranks(platform: Platform, records: Sequence[SubmissionRecord]) -> dict[str, int]:
+    """The place on the whole leaderboard, by rating, of each of these that has a rating."""
+    return platform.registry.ratings.ranks([record.submission_id for record in records])
 
 
 def standing(platform: Platform, submission_id: str) -> SubmissionRecord:

@@ -21,11 +21,22 @@ class Verdict(NamedTuple):
     spared: str | None
 
 
-def verdicts(platform: Platform) -> Iterator[Verdict]:
-    """One for each deployed submission with a case against it, worst first."""
+def case_after_redeploy(platform: Platform, entry: Entry) -> str | None:
+    """Why the sweep would retire this inactive submission as soon as it was deployed. None if it would stay."""
+    for verdict in verdicts(platform, returning=entry):
+        if verdict.entry.id == entry.id and not verdict.spared:
+            return verdict.evidence
+    return None
+
+
+def verdicts(platform: Platform, returning: Entry | None = None) -> Iterator[Verdict]:
+    """One for each deployed submission with a case against it, worst first. `returning` counts as deployed."""
     arena, protections, operators_choices = platform.settings.arena, protected(platform), _chosen_by_operator(platform)
     entries = {entry.id: entry for entry in platform.registry.submissions.having(Status.DEPLOYED)}
-    standings = [standing for standing in platform.registry.ratings.deployed() if standing.submission_id in entries]
+    if returning:
+        entries[returning.id] = returning
+    found = platform.registry.ratings.deployed(also=returning.id if returning else None)
+    standings = [standing for standing in found if standing.submission_id in entries]
     standings.sort(key=lambda standing: -math.inf if standing.rating is None else standing.rating)
     rated = [standing.submission_id for standing in reversed(standings) if standing.rating is not None]
     remaining = len(standings)

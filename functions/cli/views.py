@@ -10,7 +10,7 @@ from functions.cli import output
 if TYPE_CHECKING:
     from functions.releases.promote import Promotion
     from seatrial.submission.fields import GenerationParams, Profile
-    from seatrial.submission.records import Gpu, LogLine, Plan, Score, StressReport, SubmissionRecord
+    from seatrial.submission.records import Gpu, LogLine, Plan, Score, Stage, StressReport, SubmissionRecord
 
 
 def plan(plan: Plan) -> None:
@@ -31,8 +31,13 @@ def plan(plan: Plan) -> None:
     )
 
 
+def _stage(stage: Stage) -> str:
+    outcome = " (cancelled)" if stage.cancelled else " (failed)" if stage.failed else ""
+    return f"{stage.name} {_seconds(stage.seconds)}{outcome}"
+
+
 def record(record: SubmissionRecord) -> None:
-    stages = (f"{stage.name} {_seconds(stage.seconds)}{' (failed)' if stage.failed else ''}" for stage in record.stages)
+    stages = (_stage(stage) for stage in record.stages if not stage.earlier_run)
     rating = _rating(record.celo_rating, record.celo_interval) or record.ineligible_reason
     output.fields(
         [

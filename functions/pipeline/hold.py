@@ -132,9 +132,10 @@ class Hold:
         try:
             yield
         except BaseException as error:
-            seconds, how = time.monotonic() - started, "stopped" if isinstance(error, Superseded) else "failed"
+            seconds, cancelled = time.monotonic() - started, isinstance(error, Superseded)
+            stage = Stage(name=name, seconds=seconds, failed=True, cancelled=cancelled)
             with contextlib.suppress(Superseded, Unavailable):
-                self._note(Stage(name=name, seconds=seconds, failed=True), f"Stage {name} {how} after {seconds:.2f} s")
+                self._note(stage, f"Stage {name} {'stopped' if cancelled else 'failed'} after {seconds:.2f} s")
             raise
         seconds = time.monotonic() - started
         self._note(Stage(name=name, seconds=seconds), f"Stage {name} finished in {seconds:.2f} s")

@@ -44,11 +44,11 @@ def request(
             case "evaluate":
                 _evaluate(platform, entry)
             case "redeploy":
-                _redeploy(platform, caller, entry, reason or "redeployed")
+                _redeploy(platform, caller, entry, reason or "redeploy requested")
             case "deactivate":
-                _deactivate(platform, caller, entry, reason or "deactivated", force)
+                _deactivate(platform, caller, entry, reason or "deactivation requested", force)
             case "teardown":
-                _tear_down(platform, caller, entry, reason or "torn down", force)
+                _tear_down(platform, caller, entry, reason or "teardown requested", force)
             case _:
                 assert_never(action)
         entry = submissions.get(entry.id)

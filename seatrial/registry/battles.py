@@ -23,17 +23,21 @@ class Battles:
         self._db.run(battles.insert().values(at=time.time(), **battle.model_dump(mode="json")))
         return battle
 
+    def get(self, battle_id: str, opener: str, *, lock: bool = False) -> Battle:
+        query = sa.select(battles).filter_by(id=storable(battle_id), opener=opener)
+        row = self._db.row(query.with_for_update() if lock else query)
+        if row is None:
+            raise NotFound("This key has opened no such battle. Vote with the key that opened it.")
+        return Battle.model_validate(row._asdict())
+
     def vote(self, battle_id: str, opener: str, vote: Vote) -> Battle:
         """The same vote again changes nothing, and a different one is refused."""
-        mine = sa.and_(battles.c.id == storable(battle_id), battles.c.opener == opener)
         with self._db.write():
-            if (row := self._db.row(sa.select(battles).where(mine).with_for_update())) is None:
-                raise NotFound("This key has opened no such battle. Vote with the key that opened it.")
-            battle = Battle.model_validate(row._asdict())
+            battle = self.get(battle_id, opener, lock=True)
             if battle.vote not in (None, vote):
                 raise Conflict(f"This battle already has the vote {battle.vote!r}. Open a new one.")
             if battle.vote is None:
-                self._db.run(battles.update().where(mine).values(vote=vote))
+                self._db.run(battles.update().filter_by(id=battle.id).values(vote=vote))
                 if battle.counts:
                     self.count(battle.a, battle.b, int(vote == "a"), int(vote == "b"), int(vote == "tie"))
             return battle.replace(vote=vote)

@@ -1,5 +1,6 @@
 """Submissions as users see them, with their results: one query, however many there are."""
 
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -61,9 +62,7 @@ class Listing:
         raise no_such(submission_id)
 
     def records(self, selection: Selection) -> list[SubmissionRecord]:
-        key = _sort_key(selection.order)
-        order = (key.desc() if selection.descending else key.asc()).nulls_last()
-        query = _select().where(*_conditions(selection)).order_by(order, submissions.c.created_at.desc())
+        query = _select().where(*_conditions(selection)).order_by(*_ordering(selection))
         return self._records(self._db.rows(query.offset(selection.offset).limit(selection.limit)))
 
     def count(self, selection: Selection) -> int:
@@ -122,7 +121,8 @@ def _select() -> sa.Select[Any]:
 
 
 def _conditions(selection: Selection) -> list[sa.ColumnElement[bool]]:
-    columns, conditions = submissions.c, []
+    columns = submissions.c
+    conditions: list[sa.ColumnElement[bool]] = []
     if selection.ids is not None:
         conditions.append(columns.id.in_(selection.ids))
     if selection.developer is not None:
@@ -133,11 +133,35 @@ def _conditions(selection: Selection) -> list[sa.ColumnElement[bool]]:
         conditions.append(columns.created_at >= selection.created_from)
     if selection.created_before is not None:
         conditions.append(columns.created_at < selection.created_before)
-    if text := storable(selection.search):
-        repo = columns.inspection["model", "source", "name"].as_string()
-        searched = (columns.id, columns.display_name, columns.developer, repo)
-        conditions.append(sa.or_(*(column.icontains(text, autoescape=True) for column in searched)))
+    repo = columns.inspection["model", "source", "name"].as_string()
+    searched = (columns.id, columns.display_name, columns.developer, repo)
+    for word in storable(selection.search).split():
+        conditions.append(sa.or_(*(_contains(column, word) for column in searched)))
     return conditions
+
+
+def _contains(column: sa.ColumnElement[str], word: str) -> sa.ColumnElement[bool]:
+    if word.isascii():
+        return column.icontains(word, autoescape=True)
+    # SQLite, and PostgreSQL in the C locale, know the case of ASCII letters only. So each letter's cases are listed.
+    return column.regexp_match("".join(map(_in_any_case, word)))
+
+
+def _in_any_case(character: str) -> str:
+    capital = character.upper()
+    if len(capital) > 1:  # The capital of a sharp s, for one, is two letters.
+        capital = character
+    # The letter is doubled to find the form that it takes at the end of a word too, as Greek sigma has one.
+    forms = {character, capital, *(capital * 2).lower()}
+    return f"[{''.join(map(re.escape, sorted(forms)))}]"
+
+
+def _ordering(selection: Selection) -> list[Any]:
+    key, ties = _sort_key(selection.order), [submissions.c.created_at.desc()]
+    if selection.sort_only is not None:
+        key = sa.case((submissions.c.developer == selection.sort_only, key))
+        ties.insert(0, ratings.c.rating.desc().nulls_last())
+    return [(key.desc() if selection.descending else key.asc()).nulls_last(), *ties]
 
 
 def _sort_key(order: Order) -> Any:

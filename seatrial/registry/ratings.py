@@ -1,6 +1,6 @@
 """The last fit of the ratings, and the counts that the next one needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -72,12 +72,18 @@ class Ratings:
             for start in range(0, len(fitted), _BATCH):
                 connection.execute(ratings.insert(), [rating._asdict() for rating in fitted[start : start + _BATCH]])
 
-    def deployed(self) -> list[Standing]:
+    def ranks(self, submission_ids: Collection[str]) -> dict[str, int]:
+        """Of those that have a rating, the place among all that have one. Equal ratings share a place."""
+        rank = sa.func.rank().over(order_by=ratings.c.rating.desc()).label("rank")
+        ranked = sa.select(ratings.c.submission_id, rank).where(ratings.c.rating.is_not(None)).subquery()
+        return dict(self._db.rows(sa.select(ranked).where(ranked.c.submission_id.in_(submission_ids))))
+
+    def deployed(self, also: str | None = None) -> list[Standing]:
         counts = (sa.func.coalesce(tallies.c[name], 0) for name in ("wins", "losses", "ties"))
         query = (
             sa.select(submissions.c.id, submissions.c.developer, *counts, ratings.c.rating, ratings.c.margin)
             .outerjoin(tallies, tallies.c.submission_id == submissions.c.id)
             .outerjoin(ratings, ratings.c.submission_id == submissions.c.id)
-            .where(submissions.c.status == Status.DEPLOYED)
+            .where(sa.or_(submissions.c.status == Status.DEPLOYED, submissions.c.id == also))
         )
         return [Standing(*row) for row in self._db.rows(query.order_by(submissions.c.id))]

@@ -184,7 +184,9 @@ def _effects_of_becoming(entry: Entry, status: Status) -> Changes:
     if status is not Status.DEPLOYED:
         last_scores = {name: score.last_ended() for name, score in entry.results.scores.items()}
         effects |= Changes(url=None, host=None, scores={name: score for name, score in last_scores.items() if score})
-    if status is not Status.PENDING:
+    if status is Status.PENDING:
+        effects["stages"] = [stage.replace(earlier_run=True) for stage in entry.results.stages]
+    else:
         effects["hub_token"] = None
     return effects | _effects_on_its_place(entry, status)
 

@@ -48,6 +48,11 @@ class Stage(Value):
     seconds: float | None
     """None while the stage runs."""
     failed: bool = False
+    """It did not finish."""
+    cancelled: bool = False
+    """It did not finish because it was no longer wanted, as after a teardown."""
+    earlier_run: bool = False
+    """It ran before the last redeploy."""
 
 
 class StressReport(Value):

@@ -24,10 +24,10 @@ def test_the_loser_of_real_battles_is_retired_and_torn_down_with_no_hand_on_it(t
             # The voter is simulated: it always prefers the reply that is not distilgpt2's greedy one.
             with site.client(links["url"], "operator", admin=True) as operator:
                 disliked = operator.post(f"/models/{POOR}/chat", json=TALK).json()["model_output"]
-                own = operator.post("/battles", json=TALK).json()["battle_id"]
-                assert voter.post(f"/battles/{own}/vote", json={"vote": "a"}).status_code == 404
-                assert operator.post(f"/battles/{own}/vote", json={"vote": "a"}).json()["counted"] is False
-            votes = []
+                own = operator.post("/battles", json=TALK).json()
+                votes, ballot = ["b" if own["a"] == disliked else "a"], f"/battles/{own['battle_id']}/vote"
+                assert voter.post(ballot, json={"vote": votes[0]}).status_code == 404
+                assert operator.post(ballot, json={"vote": votes[0]}).json()["counted"] is True
             while (answer := voter.post("/battles", json=TALK)).status_code == 200 and len(votes) < 55:
                 battle = answer.json()
                 assert set(battle) == {"battle_id", "a", "b"}
