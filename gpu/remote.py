@@ -44,7 +44,7 @@ class _Fenced:
 def run_remotely(environment: Environment, name: JobName, sealed: str, call_id: str) -> dict[str, Any]:
     """The order is sealed, because it holds tokens and Modal keeps a call's arguments."""
     try:
-        if (text := vault.unseal(environment.secret_key, "job", sealed)) is None:
+        if (text := vault.unseal_with_any(environment.secret_keys, "job", sealed)) is None:
             raise errors.SeatrialError(
                 "The GPU app has another SEATRIAL_SECRET_KEY than its caller. Give both the same."
             )

@@ -96,7 +96,7 @@ class _Loader(yaml.SafeLoader):
         # The scanner looks at every open bracket again for each token, so deep nesting takes it seconds.
         if self.flow_level >= MAX_YAML_DEPTH:
             raise ValueError(f"its brackets are nested over {MAX_YAML_DEPTH} deep. Close them")
-        super().fetch_flow_collection_start(token_class)  # type: ignore[no-untyped-call]
+        super().fetch_flow_collection_start(token_class)
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.aliases += self.check_event(yaml.AliasEvent)

@@ -191,5 +191,5 @@ def _hub_token(hold: Hold) -> str | None:
     model = hold.entry.model
     assert model, "a blend is never quantized"
     if model.hub_token:
-        return vault.unseal(hold.environment.secret_key, "hub token", model.hub_token)
+        return vault.unseal_with_any(hold.environment.secret_keys, "hub token", model.hub_token)
     return ambient_token() if model.operator_token else None
