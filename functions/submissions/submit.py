@@ -9,6 +9,7 @@ from functions.pipeline.secret_key import registry_fingerprint
 from functions.submissions.storage_limits import SUBMISSION_BYTES, spend_storage, stored_size
 from seatrial.callers import OPERATOR, Caller
 from seatrial.checkpoint.hub import ambient_token
+from seatrial.checkpoint.isolation import preflight_in_child
 from seatrial.checkpoint.preflight import preflight
 from seatrial.config import vault
 from seatrial.config.environment import Environment
@@ -29,9 +30,10 @@ def inspect(
 ) -> tuple[Inspection, float]:
     """Preflight, and the seconds it took."""
     started, token = time.monotonic(), hub_token or (ambient_token() if caller.admin else None)
-    inspection = preflight(
-        submission, environment.settings, token=token, hub_only=not (caller.admin and caller.key is None)
-    )
+    if caller.admin and caller.key is None:  # This is the operator, at a command line.
+        inspection = preflight(submission, environment.settings, token=token)
+    else:
+        inspection = preflight_in_child(submission, environment.settings, token=token)
     notes = (*inspection.notes, *submission.generation_params.notes())
     return inspection.replace(notes=notes), time.monotonic() - started
 

@@ -54,7 +54,7 @@ def test_preflights_that_hang_are_bounded_and_leave_room_for_another_developer(s
         release.wait()
         raise Unavailable("The Hub does not answer.")
 
-    monkeypatch.setattr(submit, "preflight", hang)
+    monkeypatch.setattr(submit, "preflight_in_child", hang)
     hog, honest = server.client("hog"), server.client("dev")
     with ThreadPoolExecutor(5) as pool:
         try:

@@ -1,0 +1,67 @@
+"""Preflight in a process of its own, so that a stranger's files cannot take a server's memory or time."""
+
+import os
+import pickle
+import resource
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from seatrial.checkpoint.preflight import preflight
+from seatrial.config.settings import Settings
+from seatrial.errors import BadModel, SeatrialError, Unavailable, describe
+from seatrial.submission.fields import Submission
+from seatrial.submission.inspection import Inspection
+from seatrial.work.children import QUIET, python
+
+MEMORY_BYTES = 2**30
+CPU_SECONDS = 20
+WALL_SECONDS = 120
+
+
+def preflight_in_child(submission: Submission, settings: Settings, *, token: str | None) -> Inspection:
+    """For callers who may name only repos on the Hub."""
+    request = pickle.dumps((submission, settings, token, MEMORY_BYTES, CPU_SECONDS))
+    environ = {**os.environ, **QUIET, "OPENBLAS_NUM_THREADS": "1"}
+    try:
+        child = subprocess.run(python(__name__), input=request, capture_output=True, env=environ, timeout=WALL_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise Unavailable(f"The Hub did not finish answering within {WALL_SECONDS} s. Try again later.") from None
+    if child.returncode == -signal.SIGXCPU:
+        raise _too_costly(f"{CPU_SECONDS} s of CPU time")
+    if child.returncode:
+        last_line = b"".join(child.stderr.splitlines()[-1:]).decode(errors="replace")
+        raise Unavailable(f"The process for preflight ended with status {child.returncode}. {last_line}".strip())
+    outcome: Inspection | SeatrialError = pickle.loads(child.stdout)
+    if isinstance(outcome, SeatrialError):
+        raise outcome
+    return outcome
+
+
+def _too_costly(amount: str) -> BadModel:
+    message = f"Reading the repo's configs and tokenizer takes more than {amount}. Save the model again."
+    return BadModel(message, "model_repo")
+
+
+def _serve_parent() -> None:
+    submission, settings, token, memory, seconds = pickle.load(sys.stdin.buffer)
+    os.nice(10)  # The server's other callers come first.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
+    with suppress(ValueError):  # macOS has no such limit.
+        resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+    outcome: Inspection | SeatrialError
+    try:
+        outcome = preflight(submission, settings, token=token, hub_only=True)
+    except SeatrialError as error:
+        outcome = error
+    except MemoryError:
+        outcome = _too_costly(f"{memory >> 20} MiB of memory")
+    except Exception as error:
+        outcome = SeatrialError(describe(error))
+    pickle.dump(outcome, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _serve_parent()
