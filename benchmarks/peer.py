@@ -1,5 +1,6 @@
 """llmcompressor, in an environment of its own: it pins versions of transformers that we do not."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -33,6 +34,15 @@ from llmcompressor import model_free_ptq
 model_free_ptq(source, destination, scheme=scheme, ignore=["lm_head", "model.embed_tokens"])
 """
 
+_MODEL_FREE_BATCH = """
+import json, sys
+from compressed_tensors.quantization import QuantizationScheme
+from llmcompressor import model_free_ptq
+
+for source, destination, scheme, ignore in json.loads(sys.argv[1]):
+    model_free_ptq(source, destination, scheme=QuantizationScheme.model_validate(scheme), ignore=ignore)
+"""
+
 
 def oneshot(source: Path, destination: Path, scheme: str, group: int = 128) -> list[object]:
     """The command that loads the model in transformers and quantizes it there."""
@@ -42,6 +52,11 @@ def oneshot(source: Path, destination: Path, scheme: str, group: int = 128) -> l
 def model_free_ptq(source: Path, destination: Path, scheme: str, group: int = 128) -> list[object]:
     """The command that quantizes the safetensors files without loading a model."""
     return [_python(), "-c", _SCHEME + _MODEL_FREE, source, destination, scheme, group]
+
+
+def model_free_batch(jobs: list[list[object]]) -> list[str]:
+    """The same for many models in one process. A job is a source, a destination, a scheme and the layers to ignore."""
+    return [str(_python()), "-c", _MODEL_FREE_BATCH, json.dumps(jobs)]
 
 
 def _python() -> Path:

@@ -1,6 +1,6 @@
 """python -m scripts.architectures [--wheels VLLM TRANSFORMERS] [--only TYPE...]
 
-Writes the catalog from the installed transformers, and the docs' list from the catalog. It takes about two minutes.
+Writes the catalog from the installed transformers, and the docs' list from the catalog. It takes about four minutes.
 """
 
 import argparse
@@ -11,9 +11,11 @@ import transformers
 
 from scripts.architectures import catalog
 from scripts.architectures.image import read_image
+from scripts.architectures.page import page
 
 ROOT = Path(__file__).parents[2]
 CATALOG = ROOT / "seatrial/checkpoint/architectures/catalog.json"
+PAGE = ROOT / "docs/architectures.md"
 IMAGE = Path(__file__).with_name("image.json")
 
 
@@ -52,6 +54,7 @@ def main():
         "classifiers": classifiers,
     }
     CATALOG.write_text(formatted(whole) + "\n")
+    PAGE.write_text(page(whole))
 
 
 def formatted(value, depth=0):

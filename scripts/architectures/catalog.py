@@ -7,7 +7,6 @@ import torch
 import transformers
 from transformers import CONFIG_MAPPING
 from transformers.activations import ACT2FN
-from transformers.configuration_utils import _LEGACY_LAYER_TYPE_REMAP, ALLOWED_LAYER_TYPES
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 from transformers.models.auto import modeling_auto as auto
 from transformers.models.auto import tokenization_auto
@@ -28,10 +27,19 @@ TEXT_TWINS = {
     "glm4v_text": "glm4",
     "glm4v_moe_text": "glm4_moe",
 }
-# The language model of these does not answer text by itself as it does inside the wrapper.
-INSEPARABLE = {"blip-2", "evolla", "instructblip", "instructblipvideo", "paligemma", "pi0", "pi05", "shieldgemma2"}
-# What the sweep found that transformers cannot run once it is quantized.
-NOT_QUANTIZED = {}
+# What a twin has to be told, where the text model does it without being asked.
+TWIN_SETTINGS = {"qwen3_vl_moe_text": {"norm_topk_prob": True}}
+INSEPARABLE = {
+    # The language model does not answer text by itself as it does inside the wrapper.
+    *("aya_vision", "blip-2", "cohere2_vision", "evolla", "instructblip", "instructblipvideo", "paligemma"),
+    *("pi0", "pi05", "shieldgemma2"),
+    # The wrapper stores its language model under names of its own.
+    *("cosmos3_omni", "inkling_mm_model", "minimax_m3_vl"),
+}
+# What the sweep found, and a build on the meta device cannot show.
+NOT_QUANTIZED = dict.fromkeys(
+    ("bailing_hybrid", "kimi_linear", "olmo_hybrid"), "transformers cannot join its convolutions once it is quantized"
+)
 
 
 def model_types():
@@ -141,7 +149,8 @@ def describe_wrapper(model_type, image, models):
         "name": name,
         "in_vllm": name in image["vllm_classes"],
         "text_type": text_type,
-        "text_defaults": own_defaults,
+        "text_defaults": own_defaults | TWIN_SETTINGS.get(text_config.model_type, {}),
+        "states_head_dim": "head_dim" in vars(text_config) or "head_dim" not in twins_defaults,
         "ties": bool(getattr(config, "tie_word_embeddings", False)),
     }
 
@@ -166,5 +175,4 @@ def describe_words():
     return {
         "activations": sorted(ACT2FN),
         "rope_types": sorted({"default", *ROPE_INIT_FUNCTIONS}),
-        "layer_types": sorted({*ALLOWED_LAYER_TYPES, *_LEGACY_LAYER_TYPE_REMAP}),
     }

@@ -40,6 +40,9 @@ def describe_layout(builds, plain_in_vllm):
     operations = {type(step).__name__ for each in conversions for step in getattr(each, "operations", ())}
     if operations - _SIMPLE_CONVERSIONS:
         raise NoLayout("transformers rearranges its weights as it loads them")
+    last = next((name for name in reversed(builds[0].shapes) if split_name(name)[1]), None)
+    if last and split_name(next(iter(_stored_as(_Seen(last, builds[0])))))[1][:1] != split_name(last)[1][:1]:
+        raise NoLayout("transformers renumbers its layers as it loads them")
     try:
         head = _weight_name(model, model.get_output_embeddings())
         embedding = _weight_name(model, model.get_input_embeddings())
@@ -61,8 +64,6 @@ def describe_layout(builds, plain_in_vllm):
                 tensors[pattern] = {"kind": "block", "shape": shape, **common, "counts": common["counts"][:-1]}
         elif len(stored) == 1:
             [name] = stored
-            if split_name(name)[1] != split_name(seen.name)[1]:
-                raise NoLayout("transformers renumbers its layers as it loads them")
             stored_names[pattern] = name = split_name(name)[0]
             tensors[name] = {"kind": _kind(seen, shape, plain_in_vllm), "shape": shape, **common}
             modules[pattern] = modules[name] = tensors[name]["kind"]
@@ -167,7 +168,7 @@ def _kind(seen, shape, plain_in_vllm):
         return "router"
     # A layer with a row for each head or expert is a gate: it is tiny, and GPU kernels take no such shape.
     sizes = set(re.findall(r"[a-z]\w+", shape[0])) - {"if", "else"}
-    is_gate = module.weight.shape[0] <= 8 or all(re.search("(head|expert)s$", size) for size in sizes)
+    is_gate = min(module.weight.shape) <= 8 or all(re.search("(head|expert)s$", size) for size in sizes)
     is_plain = type(module).forward is torch.nn.Linear.forward or type(module).__name__ == "FalconLinear"
     stays = is_gate or seen.shared or "*" not in pattern or pattern.rpartition(".")[2] in plain_in_vllm
     return "linear" if is_plain and not stays else "kept"
@@ -196,7 +197,7 @@ def _dimension(builds, seen, axis):
 def _counts(builds, name):
     """For each number in the name, the setting that says how far it runs."""
     counts = []
-    for number in re.finditer(r"\.\d+\.", name):
+    for number in re.finditer(r"\.\d+(?=\.)", name):
         container, keys = name[: number.start()], None
         for made in builds:
             try:

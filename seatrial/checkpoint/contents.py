@@ -35,10 +35,7 @@ def read_contents(config: Config, blueprint: Blueprint | None, tensors: Mapping[
         contents = Contents(as_it_is(tensors), _as_unquantized(blueprint, tensors))
     else:
         check_plain(tensors)
-        is_classifier = role_of(config.architecture) == "reward"
-        arrangement = (
-            arrange(blueprint, tensors, drops_extras=is_classifier) if blueprint else without_wrappers(tensors)
-        )
+        arrangement = without_wrappers(tensors) if blueprint is None else _arranged(config, blueprint, tensors)
         model = {name: each for name, each in arrangement.tensors.items() if blueprint or not name.endswith(_BUFFERS)}
         contents = Contents(arrangement, model)
     if role_of(config.architecture) == "reward":
@@ -52,6 +49,11 @@ def read_contents(config: Config, blueprint: Blueprint | None, tensors: Mapping[
         raise BadModel(f"config.json calls for the tensor {missing}, which is missing. Save the model again.")
     blueprint.check_shapes(placed)
     return contents
+
+
+def _arranged(config: Config, blueprint: Blueprint, tensors: Mapping[str, Tensor]) -> Arrangement:
+    is_classifier = role_of(config.architecture) == "reward"
+    return arrange(blueprint, tensors, is_multimodal=config.wrapper is not None, drops_extras=is_classifier)
 
 
 def _as_unquantized(blueprint: Blueprint | None, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -71,6 +71,8 @@ class Wrapper(TypedDict):
     in_vllm: bool
     text_type: str
     text_defaults: dict[str, int]
+    states_head_dim: bool
+    """If not, a head's width is its share of the hidden size, whatever the text type would assume."""
     ties: bool
 
 

@@ -62,13 +62,8 @@ def _check_layer_lists(values: dict[str, Any], sizes: Sizes) -> None:
     layers = sizes.one("num_hidden_layers")
     for key in ("layer_types", "mlp_layer_types"):
         listed = values.get(key)
-        if not isinstance(listed, list):
-            continue
-        if layers and len(listed) != layers:
+        if layers and isinstance(listed, list) and len(listed) != layers:
             raise _contradiction(f"num_hidden_layers is {layers}, and {key} lists {len(listed)} layers")
-        for kind in listed:
-            if kind not in catalog()["words"]["layer_types"]:
-                raise BadModel(f"config.json has {quoted(kind)} in {key}, which transformers lacks. Correct it.")
 
 
 def _check_rope(rope: dict[str, Any]) -> None:

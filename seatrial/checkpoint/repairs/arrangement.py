@@ -56,11 +56,15 @@ def without_wrappers(tensors: Mapping[str, Tensor]) -> Arrangement:
     return _checked(Arrangement(placements, foreign, tuple(_renaming_note(kept))))
 
 
-def arrange(blueprint: Blueprint, tensors: Mapping[str, Tensor], *, drops_extras: bool) -> Arrangement:
+def arrange(
+    blueprint: Blueprint, tensors: Mapping[str, Tensor], *, is_multimodal: bool, drops_extras: bool
+) -> Arrangement:
     """`drops_extras` is for a classifier, which often keeps parts of the model that it was trained from."""
     layout, names = blueprint.layout, Names(blueprint.layout, tensors)
     stored = {name: names.stored(name) for name in tensors}
     notes = _renaming_note(tensors)
+    if not notes and not is_multimodal and names.prefix not in ("", layout["prefix"]):
+        notes.append(f"What a training wrapper left in its names is dropped: they start with {quoted(names.prefix)}.")
     if blueprint.sizes.holds("tie_word_embeddings") and layout["embedding"] not in stored.values():
         # safetensors' `save_model` keeps only one name of a shared tensor, and that is the head's.
         stored |= {name: layout["embedding"] for name, new in stored.items() if new and new == layout["head"]}

@@ -22,11 +22,17 @@ def text_config(values: dict[str, Any], wrapper: Wrapper) -> dict[str, Any]:
         model_type = catalog()["text_twins"].get(str(stated), str(stated))
     if "layout" not in catalog()["models"].get(model_type, {}):
         raise BadModel(f"its language model is of the type {quoted(stated)}, which cannot be served by itself.")
+    aliases = catalog()["models"][model_type]["config"]["aliases"]
+    stated_keys = {aliases.get(key, key) for key in text}
     defaults = wrapper["text_defaults"] if model_type == wrapper["text_type"] else {}
+    defaults = {key: value for key, value in defaults.items() if aliases.get(key, key) not in stated_keys}
     shared = {key: values[key] for key in _SHARED_KEYS if text.get(key) is None and values.get(key) is not None}
     # The head belongs to the wrapper, but older configs say whether it is tied only in the text's part.
     ties = bool(text.get(_TIE)) or bool(values.get(_TIE, text.get(_TIE, wrapper["ties"])))
     result = defaults | text | shared | {"model_type": model_type, _TIE: ties}
+    width, heads = result.get("hidden_size"), result.get("num_attention_heads")
+    if not wrapper["states_head_dim"] and type(width) is int and type(heads) is int and heads > 0:
+        result.setdefault("head_dim", width // heads)
     if model_type in catalog()["text_twins"].values():
         result |= {key: _one_axis(result[key]) for key in ("rope_scaling", "rope_parameters") if result.get(key)}
     return result

@@ -18,20 +18,13 @@ _OWN_TOKENIZER = "Use the tokenizer that the model was trained with."
 
 
 def outline(tokenizer: dict[str, Any]) -> str:
-    """How the tokenizer cuts up a text, in a form that two tokenizers share if one can stand in for the other."""
+    """The kind of tokenizer. One kind makes nonsense of another's vocabulary, as by losing every space."""
     model = tokenizer["model"]
     kind = model.get("type") or ("BPE" if "merges" in model else "unstated")
-    steps = list(_steps(tokenizer.get("pre_tokenizer")))
-    if not any(step["type"] == "ByteLevel" for step in steps):
-        decoders = {step["type"] for step in _steps(tokenizer.get("decoder"))}
-        return f"{kind} of words" if decoders & {"Metaspace", "Replace"} else f"{kind} of characters"
-    cuts = []
-    for step in steps:
-        if step["type"] == "Split":
-            cuts.append(str(*step["pattern"].values()))
-        elif step["type"] != "ByteLevel" or step.get("use_regex", True):
-            cuts.append(step["type"])
-    return f"{kind} of bytes, cut by {' and '.join(cuts)}"
+    if any(step["type"] == "ByteLevel" for step in _steps(tokenizer.get("pre_tokenizer"))):
+        return f"{kind} of bytes"
+    decoders = {step["type"] for step in _steps(tokenizer.get("decoder"))}
+    return f"{kind} of words" if decoders & {"Metaspace", "Replace"} else f"{kind} of characters"
 
 
 def check_growth(tokenizer: dict[str, Any]) -> None:

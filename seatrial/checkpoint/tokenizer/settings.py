@@ -29,7 +29,7 @@ def repair_class(settings: Settings, tokenizer: Tokenizer, config: Config) -> st
         if token in tokenizer.ids and key not in stated
     }
     settings[_TOKENIZER] = assumed | settings.get(_TOKENIZER, {}) | {"tokenizer_class": _AS_THE_FILE_SAYS}
-    return f"{name} would cut up text unlike its tokenizer.json, so that file is used as it is."
+    return f"{name} is another kind of tokenizer than its tokenizer.json, so that file is used as it is."
 
 
 def repair_end_tokens(settings: Settings, tokenizer: Tokenizer, config: Config) -> str | None:

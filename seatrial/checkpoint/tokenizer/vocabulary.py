@@ -25,7 +25,7 @@ class Tokenizer:
     ids: dict[str, int]
     """Of a SentencePiece model, only the added tokens."""
     outline: str | None
-    """How tokenizer.json cuts up a text, if there is one."""
+    """The kind of tokenizer that tokenizer.json holds, if there is one."""
 
 
 def read_tokenizer(files: Files) -> Tokenizer:
