@@ -28,6 +28,7 @@ REFUSALS = 4
 BARE_QUESTION = Conversation().then(USER, "What is the capital of France?")
 """No persona and no history, as a new user's first request has."""
 REPLY_TOKENS = 64
+"""Bounds a reply under the chat profile, where it could otherwise fill the context."""
 BARE_QUESTION_TOKENS = 2048
 """Under the chat profile, this one reply is given room for a thinking model to reach its answer."""
 

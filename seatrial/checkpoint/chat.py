@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from seatrial.checkpoint.files import Files, quoted
-from seatrial.checkpoint.side_files import read_settings
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.submission.fields import TOP_K_OFF, ChatFacts, GenerationParams, SamplingParams, Submission
 from seatrial.submission.formatter import Formatter
@@ -29,8 +28,8 @@ class ChatFiles:
     generation_config: Mapping[str, Any]
 
     @classmethod
-    def read(cls, files: Files) -> Self:
-        settings = read_settings(files)
+    def read(cls, files: Files, settings: Mapping[str, Mapping[str, Any]]) -> Self:
+        """`settings` holds the values of each settings file, by its name."""
         template = settings.get("tokenizer_config.json", {}).get("chat_template")
         if isinstance(template, list):  # several, each with a name
             named = [each for each in template if isinstance(each, dict)]

@@ -74,7 +74,7 @@ class Checkpoint:
 
     def side_files(self, recipe: Recipe) -> dict[str, bytes]:
         """The configs, tokenizer and licence as they are to be stored, by file name."""
-        settings, _ = self._repaired_settings
+        settings = self.settings
         config = settings[config_file.NAME] | recipe.config_changes()
         # Preflight compared only samples, and a head may have been trained on a few tokens alone.
         if (pair := self._tied_pair) and not heads.are_equal(self.weight_files, self.weights, *pair):
@@ -87,6 +87,11 @@ class Checkpoint:
         if self.has_own_head:
             notes.append("config.json ties the head to the embedding, but the stored head differs, so it is untied.")
         return notes + self._repaired_settings[1]
+
+    @property
+    def settings(self) -> Settings:
+        """The settings files as they will be stored."""
+        return self._repaired_settings[0]
 
     @cached_property
     def _repaired_settings(self) -> tuple[Settings, list[str]]:

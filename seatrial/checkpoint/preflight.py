@@ -175,7 +175,7 @@ def _examine(
         with examine(source, files, role, base_repo, settings.storage, token=token, hub_only=hub_only) as examined:
             checkpoint = examined.checkpoint
             repairs = checkpoint.check_side_files()
-            chat_files = ChatFiles.read(checkpoint.files)
+            chat_files = ChatFiles.read(checkpoint.files, checkpoint.settings)
     notes = [*examined.notes, *([] if prepared else repairs)]  # Prepared files are copied as they are.
     if checkpoint.weights.pickles:
         notes.append("Its weights are pickled, so their shapes are checked only after the download.")

@@ -31,6 +31,25 @@ def judged(judge, replies=("Stew.",)):
         return scored("EvalScore", replies, judge_key="judge-key", judge_url=endpoint.url + "/v1", judge_model="wise")
 
 
+def test_a_chat_models_replies_are_bounded_and_a_thinking_one_is_judged_on_its_answer():
+    limits = set()
+
+    def think(body, _):
+        limits.add(limit := body["overrides"]["max_output_tokens"])
+        ending = {"finish_reason": "length"} if limit < 500 else {"model_output": "Stew."}
+        return 200, said("")[1] | {"reasoning": "Let me see."} | ending
+
+    with (
+        answering(think) as endpoint,
+        answering(lambda body, _: verdict(body)) as judge,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        job = ScoreJob(scorer="EvalScore", endpoint=endpoint, settings=Scoring(judge_url=judge.url), profile="chat")
+        result = thread.submit(score, job, Recorder()).result()
+    assert (result.values, limits) == (MARKS, {128, 2048})
+    assert {example.reply for example in result.worst} == {"Stew."}
+
+
 def test_a_judge_rates_every_topic_and_an_empty_reply_gets_nothing():
     seen = []
 

@@ -9,6 +9,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import seatrial
+from functions.arena import battles
+from seatrial.callers import OPERATOR
 from tests.support.browser import web_app
 from tests.support.chat_models import MESSAGES, chat_model
 from tests.support.dripping import dripping
@@ -142,6 +144,14 @@ def test_the_command_line_and_the_python_client_stream_the_same_reply(site, url,
     assert ("".join(delta.content for delta in deltas), deltas[-1].reply) == (reply.model_output, reply)
     printed, _ = site.text("chat", cook, "Hello", "--system", "A cook.", SEATRIAL_URL=url, SEATRIAL_API_KEY=key)
     assert printed == reply.model_output + "\n"
+
+
+def test_a_battle_gives_one_conversation_to_both_profiles(platform, url, key, cook, monkeypatch):
+    with answering(lambda *_: said("Stew.")) as persona, seatrial.Client(url, key) as own:
+        pair = {cook, served_by(platform, persona.url)}
+        monkeypatch.setattr(battles, "draw", lambda everyone, _: [one for one in everyone if one.submission_id in pair])
+        battle = battles.open_battle(platform, OPERATOR, GREETING)
+        assert {battle.reply_a, battle.reply_b} == {"Stew.", own.chat(cook, GREETING).model_output}
 
 
 def test_a_blend_of_both_profiles_gives_each_member_the_form_that_it_reads(client, platform, url, key, cook):
