@@ -47,7 +47,7 @@ def rotate_secret_key(platform: Platform, say: Callable[[str], None], *, old_key
 def _begin(platform: Platform, files: KeyFiles | None, old_key_is_lost: bool) -> str:
     keys = platform.environment.secret_keys
     old = registry_fingerprint(platform)
-    if old not in map(vault.fingerprint, keys) and not old_key_is_lost:
+    if old not in [vault.fingerprint(key) for key in keys] and not old_key_is_lost:
         raise Conflict(
             "This machine does not have the registry's secret key. "
             "Give it as SEATRIAL_PREVIOUS_SECRET_KEY, or add --lost if nobody has it any more."
