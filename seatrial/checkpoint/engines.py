@@ -11,7 +11,8 @@ def check_transformers_loads(config: Config) -> None:
     only_vllm = "which only vLLM on a GPU serves. Submit the original model."
     if config.quantization not in (None, QUANTIZATIONS[0]):
         raise BadModel(f"it is quantized with {config.quantization}, {only_vllm}")
-    if config.stays_wrapped:
+    as_causal_model = catalog()["models"].get(config.original["model_type"])
+    if config.stays_wrapped and not (as_causal_model and as_causal_model["name"] == config.architecture):
         raise BadModel(f"it is a multimodal model that came quantized, {only_vllm}")
 
 

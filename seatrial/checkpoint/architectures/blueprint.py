@@ -56,6 +56,16 @@ class Blueprint:
         settled = "shape" in self.rules[pattern] and all(len(sizes) == 1 for sizes in options)
         return tuple(min(sizes) for sizes in options) if settled else None
 
+    def shape_holding(self, pattern: str, count: int) -> tuple[int, ...]:
+        """The shape of a packed tensor of about `count` numbers. What the config leaves open takes up the rest."""
+        options = self._shapes[pattern]
+        shape = [min(sizes, default=1) for sizes in options]
+        for axis, sizes in enumerate(options):
+            if len(sizes) != 1:
+                rest = count // max(math.prod(shape[:axis] + shape[axis + 1 :]), 1)
+                shape[axis] = max((size for size in sizes if size <= rest), default=min(sizes, default=rest))
+        return tuple(shape) or (count,)
+
     def has_place_for(self, name: str) -> bool:
         pattern, numbers = split_name(name)
         rule = self.rules.get(pattern)

@@ -25,8 +25,11 @@ def unpacked(blueprint: Blueprint | None, tensors: Mapping[str, Tensor]) -> Iter
         if tensor.dtype in FLOATS:
             yield Tensor(name, tensor.dtype, tensor.shape)
             continue
-        shape = blueprint.shape(split_name(name)[0]) if blueprint and blueprint.has_place_for(name) else None
-        whole = Tensor(name, "BF16", shape or (tensor.count * _PACKING.get(tensor.dtype, 1),))
+        count = tensor.count * _PACKING.get(tensor.dtype, 1)
+        shape: tuple[int, ...] = (count,)
+        if blueprint and blueprint.has_place_for(name):
+            shape = blueprint.shape_holding(split_name(name)[0], count)
+        whole = Tensor(name, "BF16", shape)
         if whole.count > 8 * tensor.size:
             raise BadModel(f"{name} has too few bytes for the shape {list(whole.shape)} in config.json. {OWN_CONFIG}")
         yield whole

@@ -12,6 +12,7 @@ from seatrial.checkpoint.preflight import preflight
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput, Unavailable
 from seatrial.submission.fields import Submission
+from tests.support.architectures import save_tiny
 from tests.support.models import edit_json, edited_weights, quantized, reshard, tiny
 
 UP = "model.layers.1.mlp.up_proj"
@@ -124,6 +125,15 @@ def test_small_files_with_the_config_of_a_huge_model_are_refused(tiny_model, own
         source, fields = tiny_model, {"reward_repo": str(source)}
     with pytest.raises(BadModel, match=r"calls for|too few bytes|max_parameters"):
         plan(source, Settings(limits={"max_parameters": 10**9}), **fields)
+
+
+@pytest.mark.parametrize("model_type", ["gemma4_text", "qwen3_moe"])
+def test_a_sound_model_that_came_quantized_is_counted_as_its_original(model_type, tmp_path):
+    save_tiny(model_type, tmp_path / "source")
+    (quantized(tmp_path / "source", tmp_path / "theirs", "int4") / "seatrial-manifest.json").unlink()
+    fields = {"generation_params": {"max_input_tokens": 256}}
+    original, theirs = (plan(tmp_path / name, ON_VLLM, **fields).model for name in ("source", "theirs"))
+    assert (theirs.scheme, theirs.parameters) == ("none", original.parameters)
 
 
 @pytest.mark.parametrize(
