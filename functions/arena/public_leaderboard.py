@@ -10,8 +10,8 @@ from functions.context import Platform
 from seatrial.submission.selection import Selection
 
 ALWAYS_FRESH_ROWS = 200
-REST_FACTOR = 100
-"""A larger one is refreshed at most a hundredth of the time."""
+REST_FACTOR = 500
+"""A larger one is left as it is for this many times as long as looking for changes took."""
 MAX_AGE_SECONDS = 30
 BATCH = 100
 

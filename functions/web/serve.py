@@ -1,8 +1,10 @@
 """The app and the sweep, on one machine."""
 
+import gc
 import ipaddress
 import resource
 import socket
+import sys
 import threading
 from collections.abc import Callable
 
@@ -48,8 +50,13 @@ def serve(platform: Platform, listener: socket.socket, say: Callable[[str], None
     threading.Thread(target=_keep_sweeping, args=(platform, stop, say), daemon=True).start()
     upkeep.keep_up(platform, stop, lambda event: say(f"capacity: {as_action(event)}"))
     _allow_more_files()
+    server = web_server(platform)
+    # A full collection would stop every request to look through all that was imported, none of which is garbage.
+    gc.freeze()
+    # A request changes threads several times, and would wait 5 ms each time behind one that computes.
+    sys.setswitchinterval(0.0005)
     try:
-        web_server(platform).run(sockets=[listener])
+        server.run(sockets=[listener])
     finally:
         stop.set()
 

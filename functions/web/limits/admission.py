@@ -11,7 +11,7 @@ from functions.web.limits import bodies
 from functions.web.limits.lanes import Lanes
 from functions.web.limits.pacing import Pacer
 from functions.web.limits.senders import Sender, Senders, has_credentials
-from seatrial.errors import SeatrialError
+from seatrial.errors import Busy, SeatrialError
 from seatrial.serving.body_limit import check_size, declared_size, read_body, replaying
 
 SIGN_IN_BYTES = 16 * 1024
@@ -79,6 +79,9 @@ class Admission:
         # A route would parse the body before it asked for the key. Webhooks carry a proof of their own.
         if sender.refusal and request.method not in _READS and not path.startswith("/webhooks/"):
             raise sender.refusal
+        # Waiting slows one connection down. This keeps many connections from getting round that.
+        if declared_size(request) > bodies.SMALL_BYTES and (wait := self._refusals.seconds_to_wait(sender.name)):
+            raise Busy("Too many of your requests were refused just now, so this one was not read. Slow down.", wait)
         with self._memory.account(sender.name) as grow_to:
             grow_to(declared_size(request))
             body = await read_body(request, limit, grow_to)

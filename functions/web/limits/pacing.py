@@ -19,7 +19,7 @@ class Pacer:
     """Each answer adds to a caller's debt, which time pays off. A caller waits for whatever exceeds the burst."""
 
     def __init__(self) -> None:
-        self._paid_at: TTLCache[str, float] = TTLCache(CALLERS, BURST_SECONDS + MAX_WAIT_SECONDS)
+        self._paid_at: TTLCache[str, float] = TTLCache(CALLERS, BURST_SECONDS + MAX_WAIT_SECONDS, monotonic)
 
     def charge(self, who: str, size: int) -> None:
         now = monotonic()
