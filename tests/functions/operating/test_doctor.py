@@ -10,6 +10,7 @@ def failures(root, name="local"):
 def test_a_new_machine_is_healthy_and_keeps_no_probe(tmp_path):
     checks = examine(load_environment("local", root=tmp_path))
     assert [check.name for check in checks if check.ok] == [
+        "settings",
         "engine",
         "secret key",
         "state",
