@@ -18,10 +18,9 @@ import tests.conftest  # noqa: F401 (sets the dummy keys, and turns downloads an
 from benchmarks.processes import machine
 from seatrial.serving.spec import MODULE
 from tests.support.models import tiny
-from tests.support.pool import talk
 from tests.support.site import Site
 
-GREEDY = ("-p", "temperature=0", "-p", "best_of=1", "-p", "stopping_words=[]", "--scheme", "none")
+QUESTION = {"messages": [{"role": "user", "content": "Where to?"}], "temperature": 0}
 
 
 def watch_predictors(site: Site, counts: list[int], done: threading.Event) -> None:
@@ -37,7 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=20)
     parser.add_argument("--places", type=int, default=2)
-    arguments, chance, body = parser.parse_args(), random.Random(0), talk().model_dump()
+    arguments, chance = parser.parse_args(), random.Random(0)
     print(machine(), flush=True)
     settings = {"serving": {"max_awake": arguments.places, "wake_seconds": 300}, "stress": {"requests": 1}}
     with ExitStack() as stack:
@@ -51,12 +50,14 @@ def main() -> None:
         def ask(name: str, delay: float = 0) -> tuple[str, float]:
             time.sleep(delay)
             started = time.monotonic()
-            answer = chance.choice(gateways).post(f"/models/{name}/chat", json=body, timeout=330)
-            return answer.raise_for_status().json()["model_output"], time.monotonic() - started
+            answer = chance.choice(gateways).post("/v1/chat/completions", json=QUESTION | {"model": name}, timeout=330)
+            [choice] = answer.raise_for_status().json()["choices"]
+            return choice["message"]["content"], time.monotonic() - started
 
         words = {}
         for seed in range(arguments.models):
-            name = site.submit(tiny(seed=100 + seed), *GREEDY)["submission_id"]
+            model = tiny(seed=100 + seed)
+            name = site.submit(model, "-p", "stopping_words=[]", "--scheme", "none")["submission_id"]
             words[name], _ = ask(name)
         print(f"{len(words)} models are deployed, with {len(set(words.values()))} different replies", flush=True)
 
