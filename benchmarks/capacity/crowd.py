@@ -56,7 +56,8 @@ def main() -> None:
 
         words = {}
         for seed in range(arguments.models):
-            model = tiny(seed=100 + seed)
+            # With the usual small weights, many models only repeat one letter, and two may pick the same.
+            model = tiny(seed=100 + seed, initializer_range=0.1)
             name = site.submit(model, "-p", "stopping_words=[]", "--scheme", "none")["submission_id"]
             words[name], _ = ask(name)
         print(f"{len(words)} models are deployed, with {len(set(words.values()))} different replies", flush=True)

@@ -1,6 +1,6 @@
 """From a sleeping model to its first reply, beside the first release's way: `redeploy` from stored files, then `chat`.
 
-Both sides are whole commands on Pulumi, timed in turn. Replies are short, which keeps the release's stress check short.
+Both sides are whole commands on Pulumi, timed in turn, with the default generation parameters and stress check.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import tests.conftest  # noqa: F401 (sets the dummy keys, and turns downloads an
 from benchmarks.processes import machine
 from tests.support.models import REAL_MODEL
 from tests.support.release import as_release
-from tests.support.site import Site
+from tests.support.site import SHORT, Site
 
 QUESTION = "What should I pack for a week at sea?"
 
@@ -21,16 +21,18 @@ QUESTION = "What should I pack for a week at sea?"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repo", nargs="?", default=REAL_MODEL)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--short", action="store_true", help="best of 2 and 8 tokens, which shortens the stress check")
     arguments = parser.parse_args()
+    submit = ("submit", arguments.repo, *(SHORT if arguments.short else ()))
     print(machine(), flush=True)
     with (
         tempfile.TemporaryDirectory() as folder,
         Site(Path(folder) / "release", driver="pulumi", variables=as_release(), stress={}) as release,
         Site(Path(folder) / "today", driver="pulumi") as today,
     ):
-        old = release.submit(arguments.repo, "--no-deploy")["submission_id"]
-        new = today.submit(arguments.repo)["submission_id"]
+        old = release.run(*submit, "--no-deploy")["submission_id"]
+        new = today.run(*submit)["submission_id"]
         ratios = []
         for _ in range(arguments.runs):
             assert today.run("sleep", new)["asleep"]
