@@ -11,6 +11,7 @@ import typer
 
 from functions.cli import comparing, fleet, judging, operating, output, releasing, sleeping, submitting, teardown
 from seatrial.errors import InvalidInput, SeatrialError, describe
+from seatrial.quick_start import start_quickly
 
 app = typer.Typer(
     name="seatrial",
@@ -34,9 +35,7 @@ def _top(
 
 
 def main() -> None:
-    # Most of a short command's time is imports, whose objects all stay, so collecting them is wasted work.
-    gc.set_threshold(100_000)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every package's metadata.
+    start_quickly()
     arguments = _options_last(sys.argv[1:])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a reply may hold what the locale cannot

@@ -20,6 +20,9 @@ from gpu.models.linears import HalfLinear
 from gpu.models.llama_config import Llama3Rope, LlamaConfig, read_llama_config
 from gpu.models.stored_weights import expand, linear_for, read_tensors, scheme_of, take_quantized
 
+CACHE_STEP = 64
+"""The cache grows by this many tokens at a time, since growing copies all of it."""
+
 Linear = Callable[[Tensor], Tensor]
 
 # The projections of a group read the same input, so each group runs as one product.
@@ -44,11 +47,27 @@ class _Layer:
 
 
 class _KeysAndValues:
-    def __init__(self, layers: list[tuple[Tensor, Tensor]]) -> None:
-        self.layers = layers
+    """Each layer's are one tensor, 2 x batch x heads x tokens x head size, with room for tokens still to come."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._layers: dict[int, Tensor] = {}
+
+    def extend(self, layer: int, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Stores them after the first `length` tokens, and returns those of all tokens so far."""
+        batch, heads, tokens, size = keys.shape
+        end, stored = self.length + tokens, self._layers.get(layer)
+        if stored is None or stored.shape[3] < end:
+            larger = keys.new_empty(2, batch, heads, end + CACHE_STEP, size)
+            if stored is not None:
+                larger[:, :, :, : self.length] = stored[:, :, :, : self.length]
+            self._layers[layer] = stored = larger
+        all_keys, all_values = stored[:, :, :, :end]
+        all_keys[:, :, self.length :], all_values[:, :, self.length :] = keys, values
+        return all_keys, all_values
 
     def reorder_cache(self, rows: Tensor, /) -> None:
-        self.layers = [(keys[rows], values[rows]) for keys, values in self.layers]
+        self._layers = {layer: stored[:, rows] for layer, stored in self._layers.items()}
 
 
 class Llama:
@@ -65,22 +84,19 @@ class Llama:
             self._head = head.result()
 
     def forward(self, tokens: Tensor, cache: Cache | None, positions: int) -> tuple[Tensor, Cache]:
-        assert cache is None or isinstance(cache, _KeysAndValues)
-        seen = cache.layers[0][0].shape[2] if cache else 0
-        angles = torch.arange(seen, seen + tokens.shape[1])[:, None].float() * self._frequencies
+        cache = cache or _KeysAndValues()
+        assert isinstance(cache, _KeysAndValues)
+        angles = torch.arange(cache.length, cache.length + tokens.shape[1])[:, None].float() * self._frequencies
         rotate = partial(_rotate, torch.cat([angles.cos()] * 2, -1), torch.cat([-angles.sin(), angles.sin()], -1))
-        hidden, kept = self._embedding[tokens].float(), []
+        hidden = self._embedding[tokens].float()
         for number, layer in enumerate(self._layers):
             queries, keys, values = self._project(layer, self._norm(hidden, layer.attention_norm))
-            queries, keys = rotate(queries), rotate(keys)
-            if cache:
-                keys = torch.cat([cache.layers[number][0], keys], 2)
-                values = torch.cat([cache.layers[number][1], values], 2)
-            kept.append((keys, values))
-            hidden = hidden + layer.attention_out(_attend(queries, keys, values))
+            keys, values = cache.extend(number, rotate(keys), values)
+            hidden = hidden + layer.attention_out(_attend(rotate(queries), keys, values))
             gate, up = layer.gate_up(self._norm(hidden, layer.mlp_norm)).chunk(2, -1)
             hidden = hidden + layer.down(functional.silu(gate) * up)
-        return self._head(self._norm(hidden[:, -positions:], self._final_norm)), _KeysAndValues(kept)
+        cache.length += tokens.shape[1]
+        return self._head(self._norm(hidden[:, -positions:], self._final_norm)), cache
 
     def _project(self, layer: _Layer, hidden: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Queries, keys and values, each as batch x heads x tokens x head size."""

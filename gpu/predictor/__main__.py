@@ -14,11 +14,13 @@ from typing import NoReturn
 from gpu.models.threads import share_cores
 from gpu.predictor.startup import Startup
 from seatrial.errors import InvalidInput, SeatrialError, describe
+from seatrial.quick_start import start_quickly
 from seatrial.serving.spec import FORMAT, MODULE, PLATFORM_FAULT, SPEC_VARIABLE, TOKEN_VARIABLE, PredictorSpec
 from seatrial.work.children import QUIET
 
 
 def main() -> NoReturn:
+    start_quickly()
     # The imports make a million objects that all stay, and collecting would scan them over and over.
     gc.disable()
     arguments = _arguments()

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from gpu.predictor.templates.chat_template import ChatTemplate
 
 EARLY_SECONDS = 600
+ONE_THREAD_BYTES = 16 * 2**20
+"""A smaller model's products are over before a second thread has woken."""
 
 
 class Startup:
@@ -41,7 +43,7 @@ class Startup:
         self._folders = [pool.submit(self._verified, where, role) for role, where in locations.items() if where]
 
     def load(self) -> Responder:
-        import torch  # noqa: F401 (the slowest import needs no file)
+        import torch  # This is the slowest import, and it needs no file.
 
         self._raise_early()
         from gpu.models.vocabulary import Vocabulary
@@ -54,6 +56,8 @@ class Startup:
             import gpu.models.classifier  # noqa: F401 (so that transformers loads while the files are still coming)
         model, *rewards = (folder.result() for folder in self._folders)
         _say("The files match their manifest.")
+        if sum(file.stat().st_size for folder in (model, *rewards) for file in folder.iterdir()) < ONE_THREAD_BYTES:
+            torch.set_num_threads(1)
         vocabulary = Vocabulary(model)
         template = self._template(vocabulary) if self._spec.chat else None
         # The reward model goes first, so that vLLM sizes its cache by the GPU memory that is left.

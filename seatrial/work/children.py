@@ -3,7 +3,6 @@
 The request goes in as JSON on stdin. Log lines, progress and the outcome come back as JSON lines.
 """
 
-import gc
 import json
 import os
 import queue
@@ -18,6 +17,7 @@ from contextlib import suppress
 from typing import IO, Any, NoReturn, Protocol
 
 from seatrial import errors
+from seatrial.quick_start import start_quickly
 from seatrial.work import processes
 
 RUN_MARK = "SEATRIAL_RUN"
@@ -49,11 +49,6 @@ class Supervisor(Reporter, Protocol):
 
     def check(self) -> None:
         """Raises if the work should stop."""
-
-
-def collect_less_often() -> None:
-    """Most of a short-lived process's time is imports, whose objects all stay, so collecting them is wasted work."""
-    gc.set_threshold(100_000)
 
 
 def python(module: str) -> list[str]:
@@ -152,7 +147,7 @@ class _Pipe:
 
 def serve_parent(work: Callable[[Any, Reporter], object]) -> NoReturn:
     """The child's side of `run_child`."""
-    collect_less_often()
+    start_quickly()
     pipe = _Pipe()
     try:
         pipe.send({"result": work(json.load(sys.stdin), pipe)})

@@ -11,7 +11,7 @@ from gpu.models.llama import load_llama
 from gpu.models.weights import TransformersModel
 from tests.support.models import edit_json, edited_weights, quantized, tiny
 
-TOKENS = torch.arange(4, 44)[None]
+TOKENS = torch.arange(4, 104)[None]  # They are enough for the cache to grow.
 LLAMA_3 = {
     "rope_type": "llama3",
     "rope_theta": 500.0,
