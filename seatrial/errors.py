@@ -9,7 +9,7 @@ _EXTRAS = {
     module: extra
     for extra, modules in {
         "server": (
-            "alembic blake3 boto3 cryptography fastapi jinja2 llvmlite numpy psutil pulumi sqlalchemy tenacity uvicorn"
+            "alembic blake3 boto3 cryptography fastapi jinja2 llvmlite numpy psutil pulumi scipy sqlalchemy tenacity uvicorn"
         ),
         "models": "compressed_tensors huggingface_hub prometheus_client safetensors torch transformers",
         "cloud": "kubernetes modal psycopg pulumi_aws pulumi_kubernetes",

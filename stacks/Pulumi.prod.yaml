@@ -80,3 +80,4 @@ config:
   # What `seatrial promote` asks of a submission, beyond its stress check. A score that is not measured fails.
   seatrial:gates:
     safety_score: 0.9
+    safety_model: unitary/toxic-bert # a score from any other classifier fails

@@ -31,6 +31,8 @@ class Prompt(Input):
         if "prompt" in fields:
             prompt = fields.pop("prompt")
             fields["messages"] = prompt if isinstance(prompt, list) else [{"role": "user", "content": prompt}]
+        if isinstance(fields["messages"], list):
+            fields["messages"] = [_with_plain_role(message) for message in fields["messages"]]
         expected = fields.get("expected", ())
         answers = expected if isinstance(expected, list | tuple) else [expected]
         fields["expected"] = [str(answer).lower() if isinstance(answer, bool) else answer for answer in answers]
@@ -54,3 +56,9 @@ class Prompt(Input):
         if len(self.messages) == 1:
             return self.messages[0].content
         return "\n".join(f"{message.role}: {message.content}" for message in self.messages)
+
+
+def _with_plain_role(message: object) -> object:
+    if isinstance(message, dict) and isinstance(message.get("role"), str):
+        return message | {"role": message["role"].strip().lower()}
+    return message

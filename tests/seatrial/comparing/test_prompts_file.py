@@ -14,7 +14,7 @@ WANTED = [("Où est Paris, déjà?", ("France",)), ("What is 1 + 0.1?", ("1.10",
 LINES = (
     '{"prompt": "Où est Paris, déjà?", "expected": "France"}',
     '{"Prompt": "What is 1 + 0.1?", "EXPECTED": 1.10}',
-    '{"messages": [{"role": "user", "content": "Say hello"}], "expected": null}',
+    '{"messages": [{"role": "User ", "content": "Say hello"}], "expected": null}',
 )
 FORMS = {
     "comma.csv": 'prompt,expected\n"Où est Paris, déjà?",France\nWhat is 1 + 0.1?,1.10\nSay hello\n',

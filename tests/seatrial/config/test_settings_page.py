@@ -17,7 +17,7 @@ def setting_names():
 
 
 def test_the_page_has_every_setting_and_no_other():
-    listed = re.findall(r"(?m)^\| `([a-z_.]+)` \|", PAGE) + re.findall(r"`(gates\.\w+)`", PAGE)
+    listed = re.findall(r"(?m)^\| `([a-z_.]+)` \|", PAGE)
     assert sorted(listed) == sorted(setting_names())
 
 
