@@ -111,14 +111,26 @@ def submit(
 
 
 def resubmit(
-    platform: Platform, caller: Caller, submission_id: str, hub_token: str | None = None, *, start: bool = True
+    platform: Platform,
+    caller: Caller,
+    submission_id: str,
+    hub_token: str | None = None,
+    *,
+    idempotency_key: str | None = None,
+    start: bool = True,
 ) -> Entry:
-    """The new submission is its developer's, with no more rights than the first had."""
-    entry = platform.visible(caller, submission_id)
-    developer = caller.replace(name=entry.developer, admin=caller.admin and entry.internal)
+    entry, developer = platform.visible(caller, submission_id), resubmitter(platform, caller, submission_id)
     if entry.is_blend:
-        return blend(platform, developer, entry.members)
-    return submit(platform, developer, entry.submission, hub_token=hub_token, start=start)
+        return blend(platform, developer, entry.members, idempotency_key)
+    return submit(
+        platform, developer, entry.submission, hub_token=hub_token, idempotency_key=idempotency_key, start=start
+    )
+
+
+def resubmitter(platform: Platform, caller: Caller, submission_id: str) -> Caller:
+    """A resubmission is its developer's, with no more rights than the first had."""
+    entry = platform.visible(caller, submission_id)
+    return caller.replace(name=entry.developer, admin=caller.admin and entry.internal)
 
 
 def admit(
@@ -166,7 +178,7 @@ def admit(
                 return entry
 
 
-def blend(platform: Platform, caller: Caller, members: Sequence[str]) -> Entry:
+def blend(platform: Platform, caller: Caller, members: Sequence[str], idempotency_key: str | None = None) -> Entry:
     members = tuple(dict.fromkeys(members))
     if not 2 <= len(members) <= BLEND_SIZE:
         raise InvalidInput(f"A blend takes 2 to {BLEND_SIZE} different submissions.", "submissions")
@@ -175,13 +187,19 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str]) -> Entry:
     registry, entry = platform.registry, None
     with registry.transaction():
         registry.database.serialize(f"developer {caller.name}")
+        if idempotency_key and (earlier := registry.submissions.by_idempotency_key(caller.name, idempotency_key)):
+            return earlier
         for member in (platform.visible(caller, member) for member in members):
             if member.is_blend or member.status is not Status.DEPLOYED:
                 what = "a blend" if member.is_blend else member.status
                 raise InvalidInput(f"{member.id} is {what}. A blend's members must be deployed models.", "submissions")
         check_room(platform, caller)
         columns = NewEntry(
-            developer=caller.name, internal=caller.admin, display_name=f"blend of {len(members)}", members=members
+            developer=caller.name,
+            internal=caller.admin,
+            display_name=f"blend of {len(members)}",
+            members=members,
+            idempotency_key=idempotency_key,
         )
         while entry is None:
             version = registry.submissions.next_version("blend")
@@ -210,7 +228,7 @@ def _free_version(platform: Platform, repo: str) -> int:
 
 def _repeated(platform: Platform, caller: Caller, submission: Submission, key: str | None) -> Entry | None:
     earlier = platform.registry.submissions.by_idempotency_key(caller.name, key) if key else None
-    if earlier and earlier.submission != earlier.inspection.filled(submission):
+    if earlier and (earlier.is_blend or earlier.submission != earlier.inspection.filled(submission)):
         raise Conflict(f"This Idempotency-Key was used for {earlier.id}, with another body. Use a new key.")
     return earlier
 

@@ -12,7 +12,9 @@ from seatrial.errors import Busy, Unavailable
 RETRY_SECONDS = 2
 QUEUED_PREFLIGHTS = 24
 
-_REPLIES = re.compile(r"/v1/(chat/)?completions|/models/[^/]+/chat|/.+/(sleep|wake)|/battles|/console/(chat|arena)")
+_REPLIES = re.compile(
+    r"/v1/(chat/)?completions|/models/[^/]+/chat|/.+/(sleep|wake)|/battles|/console/(chat|arena|fleet/sweep)"
+)
 _STRESS = re.compile(r"/models/[^/]+/stress")
 _PREFLIGHTS = re.compile(r"/models/(submit|plan)|/console/submit|/.+/resubmit|/comparisons|/console/compare")
 _EXPORTS = re.compile(r"/leaderboard|/console/leaderboard\.csv|(/models/[^/]+)?/preferences|.*/export\.\w+")
