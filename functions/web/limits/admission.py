@@ -1,5 +1,6 @@
 """The middleware that each request passes before any route: who sent it, is its body in bounds, and is there room."""
 
+from cachetools import TTLCache
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -9,13 +10,15 @@ from functions.web.console.visit import ROOT
 from functions.web.failures import error_response
 from functions.web.limits import bodies
 from functions.web.limits.lanes import Lanes
-from functions.web.limits.pacing import Pacer
+from functions.web.limits.pacing import CALLERS, Pacer
 from functions.web.limits.senders import Sender, Senders, has_credentials
 from seatrial.errors import Busy, SeatrialError
 from seatrial.serving.body_limit import check_size, declared_size, read_body, replaying
 
 SIGN_IN_BYTES = 16 * 1024
 """The largest body that the console takes from a browser that has not signed in."""
+MALFORMED_SECONDS = 30
+"""For this long after a large body that was malformed, a caller who is being slowed has no other one parsed."""
 _READS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -45,6 +48,7 @@ class Admission:
         self._senders = Senders(platform)
         self._memory = bodies.BodyMemory(self._body_bytes)
         self._refusals, self._exports = Pacer(), Pacer()
+        self._sent_malformed: TTLCache[str, bool] = TTLCache(CALLERS, MALFORMED_SECONDS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] == "/health":
@@ -66,6 +70,8 @@ class Admission:
             raise
         if answer.status == 401 and has_credentials(request) and (busy := self._senders.count_wrong_key(request)):
             await error_response(request, busy)(scope, receive, answer.send)
+        if answer.status in (400, 413) and answer.bytes_read > bodies.SMALL_BYTES:
+            self._sent_malformed[sender.name] = True
         if answer.refusal:
             self._refusals.charge(sender.name, answer.bytes_read or min(declared_size(request), self._body_bytes))
             await self._refusals.wait(sender.name)
@@ -79,9 +85,9 @@ class Admission:
         # A route would parse the body before it asked for the key. Webhooks carry a proof of their own.
         if sender.refusal and request.method not in _READS and not path.startswith("/webhooks/"):
             raise sender.refusal
-        # Waiting slows one connection down. This keeps many connections from getting round that.
-        if declared_size(request) > bodies.SMALL_BYTES and (wait := self._refusals.seconds_to_wait(sender.name)):
-            raise Busy("Too many of your requests were refused just now, so this one was not read. Slow down.", wait)
+        is_suspect = declared_size(request) > bodies.SMALL_BYTES and sender.name in self._sent_malformed
+        if is_suspect and (wait := self._refusals.seconds_to_wait(sender.name)):
+            raise Busy("Too many of your bodies were refused just now, so this one was not read. Slow down.", wait)
         with self._memory.account(sender.name) as grow_to:
             grow_to(declared_size(request))
             body = await read_body(request, limit, grow_to)

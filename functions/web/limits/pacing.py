@@ -4,14 +4,20 @@ A refusal is cheap but not free, and a caller that retries at once would spend a
 """
 
 import asyncio
+import random
+from collections import Counter
 from time import monotonic
 
 from cachetools import TTLCache
+
+from functions.web.limits.lanes import subtract
 
 SECONDS_PER_ANSWER = 0.02
 BYTES_PER_SECOND = 2 * 2**20
 BURST_SECONDS = 2
 MAX_WAIT_SECONDS = 2
+SECONDS_PER_WAITER = 0.25
+MAX_CROWD_SECONDS = 10
 CALLERS = 10_000
 
 
@@ -20,6 +26,7 @@ class Pacer:
 
     def __init__(self) -> None:
         self._paid_at: TTLCache[str, float] = TTLCache(CALLERS, BURST_SECONDS + MAX_WAIT_SECONDS, monotonic)
+        self._waiting: Counter[str] = Counter()
 
     def charge(self, who: str, size: int) -> None:
         now = monotonic()
@@ -27,8 +34,15 @@ class Pacer:
         self._paid_at[who] = min(paid_at, now + BURST_SECONDS + MAX_WAIT_SECONDS)
 
     def seconds_to_wait(self, who: str) -> float:
-        return max(0, self._paid_at.get(who, 0) - monotonic() - BURST_SECONDS)
+        debt = self._paid_at.get(who, 0) - monotonic() - BURST_SECONDS
+        # Many connections must not buy more answers than one. The jitter keeps them from all coming back at once.
+        crowd = min(self._waiting[who] * SECONDS_PER_WAITER, MAX_CROWD_SECONDS) * random.uniform(0.5, 1)
+        return max(debt, crowd)
 
     async def wait(self, who: str) -> None:
         if seconds := self.seconds_to_wait(who):
-            await asyncio.sleep(seconds)
+            self._waiting[who] += 1
+            try:
+                await asyncio.sleep(seconds)
+            finally:
+                subtract(self._waiting, who, 1)

@@ -128,12 +128,12 @@ def test_only_a_caller_who_is_refused_again_and_again_is_made_to_wait(monkeypatc
     assert pacer.seconds_to_wait("eager") == 0
 
 
-def test_a_caller_who_is_waiting_out_refusals_has_no_large_body_read(serve, monkeypatch):
+def test_a_slowed_caller_has_no_large_body_read_after_a_malformed_one(serve, monkeypatch):
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
     monkeypatch.setattr(pacing, "BURST_SECONDS", 0)
     monkeypatch.setattr(pacing, "MAX_WAIT_SECONDS", 0.01)
     server, large = serve(), {"memory": "x" * 20_000}
     eager = server.client("eager")
-    eager_statuses = [eager.post("/models/none/chat", json=body).status_code for body in (large, large, {})]
-    assert eager_statuses == [404, 429, 404]
+    sent = (large, large, large | {"chat_history": 0}, large, {})
+    assert [eager.post("/models/none/chat", json=body).status_code for body in sent] == [404, 404, 400, 429, 404]
     assert server.client("calm").post("/models/none/chat", json=large).status_code == 404
