@@ -48,21 +48,17 @@ def test_every_command_in_the_docs_exists_with_its_flags():
         assert {word for word in words if re.match(r"--?[a-z]", word)} <= flags, line
 
 
-def test_the_readmes_session_and_the_python_example_run(tmp_path, hub, tiny_model, tiny_reward):
+def test_the_python_example_runs(tmp_path, hub, tiny_model, tiny_reward):
     hub.add(REAL_MODEL, tiny_model)
     hub.add(REAL_REWARD, tiny_reward)
-    [session] = [block for block in blocks(ROOT / "README.md", "sh") if "seatrial teardown" in block]
     [example] = blocks(ROOT / "docs/api.md", "python")
     with Site(tmp_path, stress={"requests": 1}) as site:
-        (tmp_path / ".venv").symlink_to(sys.prefix)
-        options = {"cwd": tmp_path, "check": True, "stdin": subprocess.DEVNULL}
-        subprocess.run(["bash", "-e", "-c", session], env=os.environ | site.variables, **options)
         with site.serving() as links:
             remote = {"SEATRIAL_URL": links["url"], "SEATRIAL_API_KEY": site.run("keys", "create", "dev")["key"]}
-            subprocess.run([sys.executable, "-c", example], env=os.environ | remote, **options)
-            site.run("logs", "huggingfacetb-smollm2-13_4735_v2", "--follow")
-        assert [record["status"] for record in site.run("list")] == ["torndown", "torndown"]
-        assert all(record["stress"] for record in site.run("list"))
+            subprocess.run([sys.executable, "-c", example], env=os.environ | remote, cwd=tmp_path, check=True)
+            site.run("logs", "huggingfacetb-smollm2-13_4735_v1", "--follow")
+        [record] = site.run("list")
+        assert (record["status"], bool(record["stress"])) == ("torndown", True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""`seatrial init`: a Pulumi project, stack files and workflows, for a folder that is no checkout of Seatrial."""
+"""`seatrial init`: a Pulumi project, stack files, workflows and example prompts, for a folder of the user's own."""
 
 import json
 import sys
@@ -10,6 +10,7 @@ from seatrial.errors import Conflict, InvalidInput
 _ENVIRONMENTS = ("local", "staging", "prod")
 _IGNORED = "# Written by `seatrial stack-config`, one for each submission.\nstacks/Pulumi.*.*.yaml\n"
 _WORKFLOWS = (".github/workflows/promote.yml", ".github/workflows/rollback.yml")
+_PROMPTS = "examples/model-written-prompts.jsonl"
 _INSTALL_FROM_CHECKOUT = "      - run: scripts/setup cloud\n"
 _INSTALL_FROM_URL = """\
       - name: Install Seatrial
@@ -24,7 +25,7 @@ _INSTALL_FROM_URL = """\
 def write_starter(folder: Path) -> list[Path]:
     """Writes all of it or, if a file would be overwritten, nothing."""
     files = {folder / name: text for name, text in _contents().items()}
-    for name in (".gitignore", *_WORKFLOWS):  # Any repo may have its own files of these names.
+    for name in (".gitignore", _PROMPTS, *_WORKFLOWS):  # Any repo may have its own files of these names.
         if (folder / name).exists():
             del files[folder / name]
     if taken := [str(path.relative_to(folder)) for path in files if path.exists()]:
@@ -46,7 +47,7 @@ def _contents() -> dict[str, str]:
     project = (source / "Pulumi.yaml").read_text().replace("virtualenv: .venv", f"virtualenv: {json.dumps(sys.prefix)}")
     return {
         "Pulumi.yaml": project,
-        **{name: (source / name).read_text() for name in stacks},
+        **{name: (source / name).read_text() for name in (*stacks, _PROMPTS)},
         "infra/__main__.py": Path(infra.__file__).with_name("__main__.py").read_text(),
         **{name: (source / name).read_text().replace(_INSTALL_FROM_CHECKOUT, _INSTALL_FROM_URL) for name in _WORKFLOWS},
         ".gitignore": _IGNORED,
