@@ -6,23 +6,36 @@ import resource
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
-from seatrial.checkpoint.preflight import preflight
+from seatrial.checkpoint.preflight import inspect_reward, preflight
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, SeatrialError, Unavailable, describe
 from seatrial.submission.fields import Submission
-from seatrial.submission.inspection import Inspection
+from seatrial.submission.inspection import Inspection, ModelFacts
 from seatrial.work.children import QUIET, python
 
 MEMORY_BYTES = 2**30
 CPU_SECONDS = 20
 WALL_SECONDS = 120
 
+Found = TypeVar("Found")
+
 
 def preflight_in_child(submission: Submission, settings: Settings, *, token: str | None) -> Inspection:
     """For callers who may name only repos on the Hub."""
-    request = pickle.dumps((submission, settings, token, MEMORY_BYTES, CPU_SECONDS))
+    return _in_child(partial(preflight, submission, settings, token=token, hub_only=True))
+
+
+def inspect_reward_in_child(repo: str, settings: Settings, *, token: str | None) -> ModelFacts:
+    return _in_child(partial(inspect_reward, repo, settings, token=token, hub_only=True))
+
+
+def _in_child(inspect: Callable[[], Found]) -> Found:
+    request = pickle.dumps((inspect, MEMORY_BYTES, CPU_SECONDS))
     environ = {**os.environ, **QUIET, "OPENBLAS_NUM_THREADS": "1"}
     try:
         child = subprocess.run(python(__name__), input=request, capture_output=True, env=environ, timeout=WALL_SECONDS)
@@ -33,7 +46,7 @@ def preflight_in_child(submission: Submission, settings: Settings, *, token: str
     if child.returncode:
         last_line = b"".join(child.stderr.splitlines()[-1:]).decode(errors="replace")
         raise Unavailable(f"The process for preflight ended with status {child.returncode}. {last_line}".strip())
-    outcome: Inspection | SeatrialError = pickle.loads(child.stdout)
+    outcome: Found | SeatrialError = pickle.loads(child.stdout)
     if isinstance(outcome, SeatrialError):
         raise outcome
     return outcome
@@ -45,15 +58,15 @@ def _too_costly(amount: str) -> BadModel:
 
 
 def _serve_parent() -> None:
-    submission, settings, token, memory, seconds = pickle.load(sys.stdin.buffer)
+    inspect, memory, seconds = pickle.load(sys.stdin.buffer)
     os.nice(10)  # The server's other callers come first.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
     with suppress(ValueError):  # macOS has no such limit.
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-    outcome: Inspection | SeatrialError
+    outcome: object
     try:
-        outcome = preflight(submission, settings, token=token, hub_only=True)
+        outcome = inspect()
     except SeatrialError as error:
         outcome = error
     except MemoryError:
