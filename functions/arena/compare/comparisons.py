@@ -7,6 +7,7 @@ from functions.arena.compare.work import hand_to_worker
 from functions.context import Platform
 from functions.submissions.submit import spend_submit
 from seatrial.callers import Caller
+from seatrial.checkpoint.isolation import inspect_reward_in_child
 from seatrial.checkpoint.login import ambient_token
 from seatrial.checkpoint.preflight import inspect_reward
 from seatrial.comparing.export import ExportFormat, export
@@ -77,8 +78,11 @@ def plan_comparison(
     if not plan.judged_prompts:
         return plan, prompts
     if request.reward_model:
-        token, at_terminal = ambient_token() if caller.admin else None, caller.admin and caller.key is None
-        reward = inspect_reward(request.reward_model, platform.settings, token=token, hub_only=not at_terminal)
+        token = ambient_token() if caller.admin else None
+        if caller.admin and caller.key is None:  # This is the operator, at a command line.
+            reward = inspect_reward(request.reward_model, platform.settings, token=token, hub_only=False)
+        else:
+            reward = inspect_reward_in_child(request.reward_model, platform.settings, token=token)
         return plan.replace(judge=reward.source.name, reward=reward, operator_token=caller.admin), prompts
     if scoring.judge_url:
         return plan.replace(judge=scoring.judge_model, judge_url=scoring.judge_url), prompts
