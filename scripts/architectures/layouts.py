@@ -40,8 +40,7 @@ def describe_layout(builds, plain_in_vllm):
     operations = {type(step).__name__ for each in conversions for step in getattr(each, "operations", ())}
     if operations - _SIMPLE_CONVERSIONS:
         raise NoLayout("transformers rearranges its weights as it loads them")
-    last = next((name for name in reversed(builds[0].shapes) if split_name(name)[1]), None)
-    if last and split_name(next(iter(_stored_as(_Seen(last, builds[0])))))[1][:1] != split_name(last)[1][:1]:
+    if any(type(each).__name__ == "LayerPairCollapse" for each in conversions):
         raise NoLayout("transformers renumbers its layers as it loads them")
     try:
         head = _weight_name(model, model.get_output_embeddings())
