@@ -10,7 +10,7 @@ from functions.arena.contenders import first_pair, next_to_wake, readiest_first
 from functions.arena.two_replies import two_replies
 from functions.capacity.gate import begin_wake
 from functions.context import Platform
-from functions.submissions.storage_limits import conversation_size, spend_storage
+from functions.submissions.limits import conversation_size, spend_storage
 from seatrial.callers import Caller
 from seatrial.errors import Conflict, Forbidden, Unavailable
 from seatrial.registry.ratings import Standing

@@ -1,7 +1,7 @@
 """Thumbs and comments on a submission's replies."""
 
 from functions.context import Platform
-from functions.submissions.storage_limits import conversation_size, spend_storage
+from functions.submissions.limits import conversation_size, spend_storage
 from seatrial.callers import Caller, digest
 from seatrial.values import Value
 from seatrial.votes import Comment, Feedback

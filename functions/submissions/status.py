@@ -5,7 +5,7 @@ from typing import Literal, assert_never
 from functions.context import Platform
 from functions.pipeline.advance import start_work
 from functions.pipeline.scoring import SCORERS, with_status
-from functions.submissions.submit import check_room, spend_submit
+from functions.submissions.limits import check_room, spend_submit
 from seatrial.callers import Caller
 from seatrial.errors import Conflict, Forbidden
 from seatrial.registry.changes import Changes

@@ -4,8 +4,8 @@ import time
 
 from functions.context import Platform
 from functions.pipeline.stress_again import run_stress
+from functions.submissions.limits import spend_submit
 from functions.submissions.status import require_model
-from functions.submissions.submit import spend_submit
 from seatrial import errors
 from seatrial.callers import Caller
 from seatrial.submission.records import StressReport

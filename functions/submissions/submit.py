@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functions.context import Platform
 from functions.pipeline.advance import start_work
 from functions.pipeline.secret_key import registry_fingerprint
-from functions.submissions.storage_limits import SUBMISSION_BYTES, spend_storage, stored_size
+from functions.submissions.limits import SUBMISSION_BYTES, check_room, spend_storage, spend_submit, stored_size
 from seatrial.callers import OPERATOR, Caller
 from seatrial.checkpoint.hub import ambient_token
 from seatrial.checkpoint.isolation import preflight_in_child
@@ -209,12 +209,6 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str], idempotenc
         )
 
 
-def check_room(platform: Platform, caller: Caller) -> None:
-    limit = platform.settings.limits.active_per_developer
-    if not caller.admin and platform.registry.submissions.count_active(caller.name) >= limit:
-        raise Conflict(f"{caller.name} has {limit} active submissions, which is the limit. Deactivate one first.")
-
-
 def _free_version(platform: Platform, repo: str) -> int:
     """The store has the last word: an empty or restored registry must not issue a live model's name."""
     submissions, environment = platform.registry.submissions, platform.environment
@@ -231,11 +225,6 @@ def _repeated(platform: Platform, caller: Caller, submission: Submission, key: s
     if earlier and (earlier.is_blend or earlier.submission != earlier.inspection.filled(submission)):
         raise Conflict(f"This Idempotency-Key was used for {earlier.id}, with another body. Use a new key.")
     return earlier
-
-
-def spend_submit(platform: Platform, caller: Caller) -> None:
-    if caller.key:
-        platform.registry.keys.spend("submits", caller.name, platform.settings.limits.submits_per_minute)
 
 
 def _preflight_lines(inspection: Inspection, seconds: float) -> list[str]:

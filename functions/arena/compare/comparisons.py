@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from functions.arena.compare.work import hand_to_worker
 from functions.context import Platform
-from functions.submissions.submit import spend_submit
+from functions.submissions.limits import spend_submit
 from seatrial.callers import Caller
 from seatrial.checkpoint.isolation import inspect_reward_in_child
 from seatrial.checkpoint.login import ambient_token

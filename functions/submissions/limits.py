@@ -1,10 +1,10 @@
-"""Bounds what one caller can put into the registry."""
+"""Bounds on one caller: how many submissions they keep active, how often they submit, and how much they store."""
 
 import json
 
 from functions.context import Platform
 from seatrial.callers import Caller
-from seatrial.errors import TooLarge
+from seatrial.errors import Conflict, TooLarge
 from seatrial.values import Value
 
 ROW_BYTES = 512
@@ -30,3 +30,14 @@ def spend_storage(platform: Platform, caller: Caller, size: int) -> None:
     if not caller.admin:
         per_day = platform.settings.limits.stored_bytes_per_day
         platform.registry.keys.spend_storage(caller.name, ROW_BYTES + size, per_day)
+
+
+def check_room(platform: Platform, caller: Caller) -> None:
+    limit = platform.settings.limits.active_per_developer
+    if not caller.admin and platform.registry.submissions.count_active(caller.name) >= limit:
+        raise Conflict(f"{caller.name} has {limit} active submissions, which is the limit. Deactivate one first.")
+
+
+def spend_submit(platform: Platform, caller: Caller) -> None:
+    if caller.key:
+        platform.registry.keys.spend("submits", caller.name, platform.settings.limits.submits_per_minute)
