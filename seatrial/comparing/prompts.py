@@ -14,8 +14,8 @@ MAX_CHARACTERS = 100_000
 class Prompt(Input):
     """It may be given as plain text, or with `prompt` in place of `messages`, and with one `expected` or several."""
 
-    messages: Annotated[tuple[ChatMessage, ...], Field(min_length=1, max_length=200)]
-    expected: Annotated[tuple[Text, ...], Field(max_length=100)] = ()
+    messages: Annotated[tuple[ChatMessage, ...], Field(min_length=1, max_length=200, fail_fast=True)]
+    expected: Annotated[tuple[Text, ...], Field(max_length=100, fail_fast=True)] = ()
     """Any one of these is a right answer. Without them, a judge decides."""
 
     @model_validator(mode="before")

@@ -13,7 +13,7 @@ Outcome = Literal["a", "b", "tie", "unjudged"]
 
 
 class ComparisonRequest(Input):
-    submission_ids: Annotated[tuple[Text, ...], Field(max_length=100)]
+    submission_ids: Annotated[tuple[Text, ...], Field(max_length=100, fail_fast=True)]
     """Ids, or aliases, which stand for what they point to now."""
     prompts: tuple[Prompt, ...] = Field(fail_fast=True)
     reward_model: Annotated[Text, Field(max_length=500)] | None = None

@@ -1,10 +1,10 @@
-import threading
 import time
 
 import httpx
 import pytest
 import sqlalchemy as sa
 
+from functions.capacity import gate
 from seatrial.registry import Registry, tables, usage
 from tests.support.databases import new_database
 from tests.support.dripping import dripping
@@ -26,7 +26,9 @@ def link(postgres):
 
 def test_a_chat_makes_three_round_trips_and_the_third_is_shared(serve, link, monkeypatch):
     monkeypatch.setattr(usage, "FLUSH_SECONDS", 600)
-    server = serve({"SEATRIAL_DATABASE_URL": link.url})
+    # The pool's threads read by the clock, however many chats there are, so they are kept out of the count.
+    monkeypatch.setattr(gate._Gate, "_repeat", lambda *_: None)
+    server = serve({"SEATRIAL_DATABASE_URL": link.url}, recovery={"lease_seconds": 600})
     registry, client = server.platform.registry, server.client("dev")
     with answering(lambda *_: said("Hello")) as endpoint:
         current, canary = server.model(endpoint.url), server.model(endpoint.url)
@@ -36,20 +38,12 @@ def test_a_chat_makes_three_round_trips_and_the_third_is_shared(serve, link, mon
             client.post(f"/models/{name}/chat", json=TALK).raise_for_status()
         registry.usage.flush()
 
-        # Threads that watch sleeping models read at their own pace, however many chats there are.
-        watchers = []
-
-        @sa.event.listens_for(registry.database.engine, "before_cursor_execute")
-        def count_watchers(*_):
-            if threading.current_thread().name.startswith("capacity"):
-                watchers.append(1)
-
         for name in (current, "live"):
-            before = link.round_trips - len(watchers)
+            before = link.round_trips
             for _ in range(10):
                 assert client.post(f"/models/{name}/chat", json=TALK).json()["model_output"] == "Hello"
             registry.usage.flush()
-            assert link.round_trips - len(watchers) - before == pytest.approx(10 * 2 + 1, abs=1 if watchers else 0)
+            assert link.round_trips - before == 10 * 2 + 1
     assert sum(hour.requests for name in (current, canary) for hour in registry.usage.hours(name)) == 22
 
 
