@@ -9,7 +9,8 @@ _EXTRAS = {
     module: extra
     for extra, modules in {
         "server": (
-            "alembic blake3 boto3 cryptography fastapi jinja2 llvmlite numpy psutil pulumi scipy sqlalchemy tenacity uvicorn"
+            "alembic blake3 boto3 cachetools cryptography fastapi jinja2 llvmlite numpy psutil pulumi regex scipy "
+            "sqlalchemy standardwebhooks tenacity uvicorn"
         ),
         "models": "compressed_tensors huggingface_hub prometheus_client safetensors torch transformers",
         "cloud": "kubernetes modal psycopg pulumi_aws pulumi_kubernetes",
