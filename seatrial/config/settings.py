@@ -255,5 +255,5 @@ class Settings(Input):
             storage=storage.replace(models_url=at(storage.models_url), rewards_url=at(storage.rewards_url)),
             state=self.state.replace(backend_url=at(self.state.backend_url)),
             scoring=self.scoring.replace(cases=at(self.scoring.cases)),
-            gates=self.gates.replace(prompts=at(self.gates.prompts)),
+            gates=self.gates.replace(prompts=at(self.gates.prompts)) if self.gates.prompts else self.gates,
         )
