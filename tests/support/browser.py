@@ -29,8 +29,11 @@ def chromium():
 
 
 @contextmanager
-def clean_page(browser, url, **options):
-    """A page in a profile of its own. It must end with no console error, and no request to another host."""
+def clean_page(browser, url, refusals=(), **options):
+    """A page in a profile of its own. It must end with no console error, and no request to another host.
+
+    Chromium logs an error for each refused request, so `refusals` has the statuses that are expected.
+    """
     faults = []
     with browser.new_context(base_url=url, **options) as context:
         context.set_default_timeout(120_000)
@@ -39,7 +42,24 @@ def clean_page(browser, url, **options):
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith(f"{url}/") or faults.append(request.url))
         yield page
+    faults = [fault for fault in faults if not any(f"a status of {status}" in fault for status in refusals)]
     assert not faults, faults
+
+
+def press(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def key(page, name):
+    with page.expect_navigation():
+        page.keyboard.press(name)
+
+
+def sign_in(page, api_key):
+    page.goto("/")
+    page.get_by_label("Your key").fill(api_key)
+    key(page, "Enter")
 
 
 @contextmanager

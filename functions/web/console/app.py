@@ -3,26 +3,29 @@
 from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from functions.context import Platform
 from functions.web.console import compare, leaderboard, sign_in
-from functions.web.console.fleet import overview
+from functions.web.console.fleet import aliases, keys, overview
+from functions.web.console.forms import advice
 from functions.web.console.rendering.pages import STATIC, page, redirect
 from functions.web.console.submissions import submission, submit
-from functions.web.console.talk import chat
+from functions.web.console.talk import arena, chat
 from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, failure_of
 from seatrial.errors import Unauthorized
 
+PAGES = (sign_in, leaderboard, submission, submit, chat, arena, compare, overview, aliases, keys)
 _TITLES = {400: "That cannot be used", 403: "Not allowed", 404: "Not found", 409: "Not now", 429: "Too many requests"}
 
 
 def create_console(platform: Platform) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.platform = platform
-    for routes in (sign_in, leaderboard, submission, submit, chat, compare, overview):
+    for routes in PAGES:
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     for kind in CAUGHT:
@@ -36,8 +39,12 @@ def _as_page(request: Request, error: Exception) -> Response:
         wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
         return redirect(f"/sign-in?{urlencode({'next': wanted if request.method == 'GET' else f'{ROOT}/'})}")
     title = _TITLES.get(status, "That failed")
-    no_page = isinstance(error, HTTPException) and status in (404, 405)
-    message = "There is no page at this address." if no_page else str(failure)
+    message = str(failure)
+    if isinstance(error, HTTPException) and status in (404, 405):
+        message = "There is no page at this address."
+    elif isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        message = f"The {problem['loc'][1]} in this address is wrong. {advice(problem)}"
     response = page("error", getattr(request.state, "visit", None), status, title=title, message=message)
     response.headers.update(headers)
     return response

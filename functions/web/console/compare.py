@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from functions.arena.compare import comparisons
 from functions.submissions import queries
+from functions.web.console import forms
 from functions.web.console.rendering.pages import attachment, page, redirect
 from functions.web.console.visit import TheForm, TheUpload, TheVisit, Upload, Visit
 from seatrial import documents
@@ -19,6 +20,7 @@ from seatrial.errors import InvalidInput, SeatrialError
 ROWS = 25
 REFRESH_SECONDS = 3
 _PICKED = "model:"
+_FIELDS = ("submission_ids", "prompts", "reward_model")
 _TYPED = "typed prompts"
 
 router = APIRouter(prefix="/compare")
@@ -42,7 +44,7 @@ def start(visit: TheVisit, upload: TheUpload) -> Response:
             "reward_model": fields.get("reward_model", "").strip() or None,
             "title": title,
         }
-        comparison = comparisons.start_comparison(visit.platform, visit.caller, ComparisonRequest.parse(request))
+        comparison = comparisons.start_comparison(visit.platform, visit.caller, forms.parse(ComparisonRequest, request))
     except SeatrialError as error:
         return _form_page(visit, fields, error)
     return redirect(f"/compare/{comparison.comparison_id}")
@@ -82,12 +84,13 @@ def _prompts_in(upload: Upload) -> tuple[str, str]:
     if upload.filename:
         return documents.decode(upload.content, upload.filename), upload.filename
     if not upload.fields.get("prompts", "").strip():
-        raise InvalidInput("Choose a prompts file, or type some prompts.")
+        raise InvalidInput("Choose a prompts file, or type some prompts.", "prompts")
     return upload.fields["prompts"], upload.fields.get("title") or _TYPED
 
 
 def _form_page(visit: Visit, fields: Mapping[str, str], error: SeatrialError | None = None) -> Response:
     scoring = visit.platform.settings.scoring
+    field = getattr(error, "field", None)
     return page(
         "compare/compare",
         visit,
@@ -96,5 +99,5 @@ def _form_page(visit: Visit, fields: Mapping[str, str], error: SeatrialError | N
         judge=scoring.judge_model if scoring.judge_url else None,
         past=comparisons.list_comparisons(visit.platform, visit.caller),
         fields=fields,
-        error=error,
+        problems={field if field in _FIELDS else "": str(error)} if error else {},
     )

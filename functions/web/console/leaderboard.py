@@ -3,13 +3,13 @@
 import csv
 import io
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from functions.arena.leaderboard import count, leaderboard, public_row
+from functions.arena.leaderboard import count, leaderboard, public_row, ranks
 from functions.web.console.rendering import charts
 from functions.web.console.rendering.pages import attachment, page
 from functions.web.console.visit import TheVisit, Visit
@@ -49,23 +49,21 @@ class View(Value):
     def query(self, **changes: object) -> str:
         return "?" + urlencode(self.model_copy(update=changes).model_dump(mode="json", exclude_defaults=True))
 
-    def allowed(self, visit: Visit) -> Self:
-        """An order would give away the private figures that it sorts by."""
-        return self.replace(mine=True) if self.sort in _PRIVATE and not visit.caller.admin else self
-
     def selection(self, visit: Visit) -> Selection:
+        # Putting other developers' rows in order would give away the private figures that it sorts by.
+        is_private = self.sort in _PRIVATE and not visit.caller.admin
         return Selection(
             developer=visit.caller.name if self.mine else None,
             statuses=frozenset({self.status}) if self.status else None,
             search=self.q.strip(),
             order=self.sort,
             descending=self.descending,
+            sort_only=visit.caller.name if is_private else None,
         )
 
 
 @router.get("/")
 def show(visit: TheVisit, view: Annotated[View, Query()]) -> Response:
-    view = view.allowed(visit)
     selection = view.selection(visit)
     total = count(visit.platform, selection)
     pages = max(1, math.ceil(total / ROWS))
@@ -77,6 +75,7 @@ def show(visit: TheVisit, view: Annotated[View, Query()]) -> Response:
         visit,
         view=view,
         rows=[row_for(visit, record) for record in records],
+        ranks=ranks(visit.platform, records),
         scale=charts.rating_scale([record.celo_interval for record in records if record.celo_interval]),
         count=total,
         offset=offset,
@@ -90,7 +89,7 @@ def export(visit: TheVisit, view: Annotated[View, Query()]) -> Response:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(_CSV)
-    for record in leaderboard(visit.platform, view.allowed(visit).selection(visit)):
+    for record in leaderboard(visit.platform, view.selection(visit)):
         row = row_for(visit, record)
         writer.writerow(as_text(row[name]) for name in _CSV)
     # Without the byte-order mark, Excel misreads every name that is not ASCII.
@@ -101,6 +100,8 @@ def row_for(visit: Visit, record: SubmissionRecord) -> dict[str, Any]:
     """The public figures, and for the owner or an admin also latency and cost."""
     own, (low, high) = visit.owns(record.developer_uid), record.celo_interval or (None, None)
     return public_row(record) | {
+        "settled": record.settled,
+        "service_state": record.service_state if own else None,
         "rating_low": low,
         "rating_high": high,
         "latency": record.stress.mean if own and record.stress else None,

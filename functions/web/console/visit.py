@@ -32,6 +32,8 @@ class Visit:
     platform: Platform
     caller: Caller
     csrf: str
+    posted: bool
+    """Whether the page answers a form. A browser cannot fetch such a page again, so the script keeps it."""
 
     def owns(self, developer: object) -> bool:
         return self.caller.admin or developer == self.caller.name
@@ -70,7 +72,8 @@ def _visit(platform: ThePlatform, request: Request) -> Visit:
     cookie = read_cookie(platform, request)
     if cookie is None or cookie.key is None:
         raise Unauthorized("Sign in first.")
-    request.state.visit = visit = Visit(platform, authenticate(platform, cookie.key), cookie.csrf)
+    visit = Visit(platform, authenticate(platform, cookie.key), cookie.csrf, posted=request.method == "POST")
+    request.state.visit = visit
     return visit
 
 

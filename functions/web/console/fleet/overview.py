@@ -1,16 +1,26 @@
-"""The fleet, for admins: what runs, what it costs, and what the next sweep would do."""
+"""The fleet, for admins: what runs, what it costs, what waits, and the sweep."""
 
 from fastapi import APIRouter, Response
 
-from functions.operating.fleet import fleet
+from functions.operating.fleet import fleet, sweep_now
+from functions.operating.sweep_steps import Action
 from functions.web.console.rendering.pages import page
-from functions.web.console.visit import TheVisit
+from functions.web.console.visit import TheForm, TheVisit, Visit
 
 ROWS = 50
 
-router = APIRouter()
+router = APIRouter(prefix="/fleet")
 
 
-@router.get("/fleet")
+@router.get("")
 def show(visit: TheVisit) -> Response:
-    return page("fleet/overview", visit, most=ROWS, **vars(fleet(visit.platform, visit.caller, ROWS)))
+    return _fleet_page(visit)
+
+
+@router.post("/sweep")
+def run_sweep(visit: TheVisit, _: TheForm) -> Response:
+    return _fleet_page(visit, sweep_now(visit.platform, visit.caller))
+
+
+def _fleet_page(visit: Visit, swept: list[Action] | None = None) -> Response:
+    return page("fleet/overview", visit, most=ROWS, swept=swept, **vars(fleet(visit.platform, visit.caller, ROWS)))

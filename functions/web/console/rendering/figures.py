@@ -1,6 +1,7 @@
 """How numbers and times read on a page. What was not measured is a dash, never a zero."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 ABSENT = "\N{EN DASH}"
@@ -29,11 +30,20 @@ def seconds(value: float | None) -> str:
 def parameters(count: int | None) -> str:
     if count is None:
         return ABSENT
-    return f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.3g}M"
+    # The unit is chosen after rounding, so that 999.9 million is a billion.
+    rounded = float(f"{count:.3g}")
+    if rounded >= 1e9:
+        return f"{count / 1e9:,.1f}B"
+    return f"{rounded / 1e6:g}M" if rounded >= 1e6 else f"{rounded / 1e3:g}K"
+
+
+def measure(value: float) -> str:
+    """Four significant digits, and never an exponent."""
+    return f"{Decimal(f'{value:.4g}'):,f}"
 
 
 def stored(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+    return f"{size / 1e9:.1f} GB" if round(size / 1e6, 1) >= 1000 else f"{size / 1e6:.1f} MB"
 
 
 def moment(timestamp: str) -> str:
@@ -41,5 +51,5 @@ def moment(timestamp: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    show.__name__: show for show in (number, percent, dollars, seconds, parameters, stored, moment)
+    show.__name__: show for show in (number, percent, dollars, seconds, parameters, measure, stored, moment)
 }

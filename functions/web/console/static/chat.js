@@ -11,10 +11,13 @@ async function* serverEvents(response) {
   }
 }
 
-function showPage(html) {
-  const page = new DOMParser().parseFromString(html, "text/html");
-  document.getElementById("main").replaceWith(page.getElementById("main"));
-  document.getElementById("message")?.focus();
+// What was typed while the reply came stays in the box, after the message if that was refused.
+function showAnswer(html) {
+  const typedAhead = document.getElementById("message").value;
+  showPage(html);
+  keepPage(true);
+  const box = document.getElementById("message");
+  if (box) box.value = [box.value, typedAhead].filter(Boolean).join("\n");
 }
 
 // Adds the message, and a turn for the reply. Users' and models' words go in only as text.
@@ -42,15 +45,16 @@ async function send(form, button) {
   const hangUp = new AbortController();
   stop.onclick = () => hangUp.abort();
   stop.hidden = false;
+  box.dataset.unanswered = fields.get("message");
   box.value = notice.textContent = "";
   try {
     const options = { method: "POST", body: fields, headers: { accept: "text/event-stream" }, signal: hangUp.signal };
     const response = await fetch(form.action, options);
     if (response.redirected) return location.assign(response.url); // signed out
-    if (response.headers.get("content-type").startsWith("text/html")) return showPage(await response.text());
+    if (response.headers.get("content-type").startsWith("text/html")) return showAnswer(await response.text());
     if (!response.ok) throw new Error(response.statusText);
     for await (const event of serverEvents(response)) {
-      if (event.page) return showPage(event.page);
+      if (event.page) return showAnswer(event.page);
       const wasInView = form.getBoundingClientRect().top < innerHeight;
       if (event.reasoning) reasoning.parentElement.hidden = false;
       reasoning.append(event.reasoning);
@@ -70,6 +74,8 @@ async function send(form, button) {
     stop.hidden = true;
     theirs.ariaBusy = form.ariaBusy = null;
     button.textContent = "Send";
+    delete box.dataset.unanswered;
+    keepPage(true);
     box.focus();
   }
 }

@@ -4,6 +4,14 @@
 const MOST_LOG_LINES = 5000;
 const pause = (seconds) => new Promise((resume) => setTimeout(resume, seconds * 1000));
 
+// Whoever uses the keyboard stays on the same control.
+function replaceRegion(region, fresh) {
+  const focused = region.contains(document.activeElement) ? document.activeElement.textContent : null;
+  region.replaceChildren(...fresh.childNodes);
+  const same = [...region.querySelectorAll("a, button, summary")].find((control) => control.textContent === focused);
+  same?.focus({ preventScroll: true });
+}
+
 async function follow(log) {
   const notice = document.getElementById("connection");
   // As the server sent each, so that a region is left alone, with its focus and open details, until it changes.
@@ -14,14 +22,14 @@ async function follow(log) {
     while (document.hidden) await pause(0.5);
     const after = log.lastElementChild?.dataset.number ?? 0;
     try {
-      const response = await fetch(`${log.dataset.live}?after=${after}`);
+      const response = await fetch(`${log.dataset.live}&after=${after}`);
       if (response.redirected) return location.reload(); // signed out
       if (!response.ok) throw new Error(response.statusText);
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
       for (const part of fresh.querySelectorAll("[data-region]")) {
         if (sent.get(part.id) === part.innerHTML) continue;
         sent.set(part.id, part.innerHTML);
-        document.getElementById(part.id).replaceChildren(...part.childNodes);
+        replaceRegion(document.getElementById(part.id), part);
       }
       const news = fresh.getElementById("log");
       const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 30;

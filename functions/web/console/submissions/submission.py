@@ -1,22 +1,26 @@
 """One submission: its page, what keeps that page live, its log, and the changes of status."""
 
-from typing import Annotated, Any
+import secrets
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from functions.arena.feedback import read_feedback
 from functions.arena.leaderboard import standing
+from functions.arena.retirement import case_after_redeploy
 from functions.releases.aliases import aliases_naming
-from functions.submissions import queries, status, submit
+from functions.submissions import queries, sleep, status, submit
 from functions.submissions.timeline import timeline
 from functions.web.console.leaderboard import row_for
 from functions.web.console.rendering import charts
 from functions.web.console.rendering.pages import attachment, page, redirect
 from functions.web.console.visit import TheForm, TheVisit, Visit
-from seatrial.errors import Conflict, NotFound
+from seatrial.callers import digest
+from seatrial.errors import Conflict, NotFound, Unavailable
+from seatrial.releases import Alias
 from seatrial.submission.formatter import USER, Conversation
-from seatrial.submission.lifecycle import GONE
+from seatrial.submission.lifecycle import GONE, Status
 
 LOG_LINES = 500
 COMMENTS = 20
@@ -30,8 +34,18 @@ SAMPLE = (
 )
 
 LineNumber = Annotated[int | None, Query(ge=0, lt=2**62)]
+Action = Literal[status.Action, "sleep", "wake"]
+_GUARDED = ("sleep", "deactivate", "teardown")
 
 router = APIRouter(prefix="/submissions/{submission_id}")
+
+
+class Refusal(NamedTuple):
+    message: str
+    action: Action
+    aliases: list[Alias]
+    """Those that stand in the way."""
+    back: str
 
 
 @router.get("")
@@ -43,14 +57,14 @@ def show(visit: TheVisit, submission_id: str) -> Response:
 
 
 @router.get("/live")
-def live(visit: TheVisit, submission_id: str, after: LineNumber = None) -> Response:
+def live(visit: TheVisit, submission_id: str, after: LineNumber = None, once: str = "") -> Response:
     """The parts of the page that change, and the log's new lines."""
     # The log is read last, so that a page which stops asking has every line.
     state = _state(visit, submission_id)
     lines = queries.log_after(visit.platform, visit.caller, submission_id, after or 0, LOG_LINES)
     if len(lines) == LOG_LINES:
         state["poll_seconds"] = _pace(visit, 1)
-    return page("submissions/submission_live", visit, lines=lines, **state)
+    return page("submissions/submission_live", visit, lines=lines, once=once, **state)
 
 
 @router.get("/log")
@@ -67,40 +81,45 @@ def whole_log(visit: TheVisit, submission_id: str) -> Response:
 
 
 @router.get("/teardown")
-def confirm_teardown(visit: TheVisit, submission_id: str) -> Response:
+def confirm_teardown(visit: TheVisit, submission_id: str, back: str = "") -> Response:
     entry = visit.platform.visible(visit.caller, submission_id)
-    return page("submissions/teardown", visit, entry=entry, aliases=aliases_naming(visit.platform, entry.id))
+    return page("submissions/teardown", visit, entry=entry, aliases=aliases_naming(visit.platform, entry.id), back=back)
 
 
 @router.post("/resubmit")
-def resubmit_unchanged(visit: TheVisit, _: TheForm, submission_id: str) -> Response:
-    """For a blend, which has no form."""
-    entry = submit.resubmit(visit.platform, visit.caller, submission_id)
+def resubmit_unchanged(visit: TheVisit, form: TheForm, submission_id: str) -> Response:
+    """For a blend, which has no form. However often one page's button is pressed, it makes one new blend."""
+    key = digest(f"{submission_id} {form['once']}") if form.get("once") else None
+    entry = submit.resubmit(visit.platform, visit.caller, submission_id, idempotency_key=key)
     return redirect(f"/submissions/{entry.id}")
 
 
 @router.post("/{action}")
-def act(visit: TheVisit, form: TheForm, submission_id: str, action: status.Action) -> Response:
-    platform, caller = visit.platform, visit.caller
+def act(visit: TheVisit, form: TheForm, submission_id: str, action: Action) -> Response:
+    platform, caller, force = visit.platform, visit.caller, "force" in form
+    entry, back = platform.visible(caller, submission_id), form.get("back", "")
     try:
-        entry = status.request(platform, caller, action, submission_id, force="force" in form)
-    except Conflict as error:
-        return _whole_page(visit, submission_id, error)
-    return redirect(f"/submissions/{entry.id}")
+        match action:
+            case "sleep":
+                sleep.sleep(platform, caller, entry.id, force)
+            case "wake":
+                sleep.wake(platform, caller, entry.id)
+            case _:
+                status.request(platform, caller, action, entry.id, force=force)
+    except (Conflict, Unavailable) as error:
+        is_guarded = isinstance(error, Conflict) and action in _GUARDED and not force
+        aliases = aliases_naming(platform, entry.id) if is_guarded else []
+        # The page has a button where a command has the flag.
+        refusal = Refusal(str(error).replace(" with --force", ""), action, aliases, back)
+        return _whole_page(visit, entry.id, error.http_status, refusal)
+    return redirect("/fleet" if back == "fleet" else f"/submissions/{entry.id}")
 
 
-def _whole_page(visit: Visit, submission_id: str, refusal: Conflict | None = None) -> Response:
-    code = refusal.http_status if refusal else 200
+def _whole_page(visit: Visit, submission_id: str, code: int = 200, refusal: Refusal | None = None) -> Response:
     state = _state(visit, submission_id)
-    return page(
-        "submissions/submission",
-        visit,
-        code,
-        refusal=refusal,
-        sample=SAMPLE,
-        **state,
-        **_log_page(visit, submission_id),
-    )
+    lines = _log_page(visit, submission_id)
+    once = secrets.token_hex(8)
+    return page("submissions/submission", visit, code, refusal=refusal, sample=SAMPLE, once=once, **state, **lines)
 
 
 def _state(visit: Visit, submission_id: str) -> dict[str, Any]:
@@ -114,6 +133,7 @@ def _state(visit: Visit, submission_id: str) -> dict[str, Any]:
         "record": record,
         "row": row_for(visit, record),
         "steps": timeline(entry),
+        "retirement": case_after_redeploy(platform, entry) if entry.status is Status.INACTIVE else None,
         "history": queries.history(platform, caller, entry.id),
         "comments": read_feedback(platform, caller, entry.id, COMMENTS).latest,
         "hours": hours,

@@ -13,7 +13,7 @@ from functions.web.console.submissions import submit_form
 from functions.web.console.visit import TheForm, TheVisit, Visit
 from seatrial.callers import digest
 from seatrial.config import vault
-from seatrial.errors import InvalidInput, SeatrialError, TooLarge
+from seatrial.errors import Conflict, InvalidInput, SeatrialError, TooLarge
 from seatrial.submission.fields import Profile, SchemeChoice, Submission
 from seatrial.submission.file import parse_submission
 from seatrial.submission.formatter import PRESETS, Formatter
@@ -35,6 +35,9 @@ class Origin:
     developer: str
     submission: Submission
 
+    def is_same(self, other: Submission) -> bool:
+        return submit_form.fields_of(other) == submit_form.fields_of(self.submission)
+
 
 @dataclass
 class Draft:
@@ -43,7 +46,7 @@ class Draft:
     token: str | None = field(default=None, repr=False)
     pasted: str = ""
     notes: tuple[str, ...] = ()
-    """What was not used of the pasted text."""
+    """What became of the pasted text."""
     opened: str = ""
     problems: dict[str, str] = field(default_factory=dict)
     plan: Plan | None = None
@@ -78,8 +81,13 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
         elif button in submit_form.FORMATTERS:
             draft.fields |= submit_form.formatter_fields(button, Formatter.parse(preset))
             draft.opened = button
-        elif submitted := _plan_or_submit(visit, draft, form.get("planned", "") if button == "submit" else ""):
-            return redirect(f"/submissions/{submitted}")
+        else:
+            if draft.pasted.strip():
+                _fill(draft, visit.platform.settings.default_profile)
+            planned = form.get("planned", "") if button == "submit" else ""
+            submitted = None if draft.problems else _plan_or_submit(visit, draft, planned)
+            if submitted:
+                return redirect(f"/submissions/{submitted}")
     except SeatrialError as error:
         draft.problems = dict([submit_form.placed(error)])
         return _show(visit, draft, error.http_status)
@@ -88,7 +96,8 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
 
 def _fill(draft: Draft, default_profile: Profile) -> None:
     try:
-        submission, draft.notes = parse_submission(draft.pasted)
+        submission, unused = parse_submission(draft.pasted)
+        draft.notes = ("The form is now filled from the pasted text.", *unused)
         draft.fields, draft.pasted = submit_form.fields_of(submission, default_profile), ""
     except InvalidInput as error:
         draft.problems = {"pasted": str(error)}
@@ -101,13 +110,16 @@ def _plan_or_submit(visit: Visit, draft: Draft, planned: str) -> str | None:
     if not isinstance(submission, Submission):
         draft.problems = submission
         return None
-    fingerprint = digest(submission.model_dump_json())
+    # An admin's unchanged resubmission stays its developer's.
+    theirs = origin if origin and origin.developer != caller.name and origin.is_same(submission) else None
+    fingerprint = digest(submission.model_dump_json(exclude_unset=True))
     if not planned.startswith(fingerprint):
+        submit.check_room(platform, submit.resubmitter(platform, caller, theirs.id) if theirs else caller)
         draft.plan = submit.preview(platform, caller, submission, draft.token)
         draft.planned = fingerprint + secrets.token_hex(8)
         return None
-    if origin and origin.developer != caller.name and origin.submission == submission:
-        return submit.resubmit(platform, caller, origin.id, draft.token).id  # It stays its developer's.
+    if theirs:
+        return submit.resubmit(platform, caller, theirs.id, draft.token, idempotency_key=digest(planned)).id
     return submit.submit(platform, caller, submission, hub_token=draft.token, idempotency_key=digest(planned)).id
 
 
@@ -118,6 +130,14 @@ def _origin(visit: Visit, submission_id: str) -> Origin | None:
     if entry.is_blend:
         raise InvalidInput(f"{entry.id} is a blend, which has no form. Use Resubmit on its page.")
     return Origin(entry.id, entry.developer, entry.submission)
+
+
+def _no_room(visit: Visit) -> str | None:
+    try:
+        submit.check_room(visit.platform, visit.caller)
+    except Conflict as error:
+        return str(error)
+    return None
 
 
 def _token_seal(visit: Visit) -> tuple[str, str]:
@@ -135,6 +155,7 @@ def _show(visit: Visit, draft: Draft, status: int = 200) -> Response:
         status,
         draft=draft,
         profile=profile,
+        no_room=_no_room(visit),
         sealed_token=vault.seal(*_token_seal(visit), keep) if keep else "",
         opened={name.partition(".")[0] for name in (*changed, *draft.problems, draft.opened)},
         numbers=submit_form.NUMBERS,

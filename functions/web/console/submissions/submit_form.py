@@ -5,18 +5,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from functions.web.console.forms import advice
 from functions.web.console.rendering.escapes import escape, unescape
 from seatrial.errors import SeatrialError
 from seatrial.submission.fields import GenerationParams, Profile, Submission, SubmitRequest
 from seatrial.submission.formatter import Formatter
-from seatrial.values import explain
 
 FORMATTERS = ("formatter", "reward_formatter")
 TEMPLATES = tuple(name for name in Formatter.model_fields if name.endswith("_template"))
 NUMBERS = tuple(name for name in GenerationParams.model_fields if name != "stopping_words")
 TOKEN = "hf_auth_token"
 
-_PLAIN = ("model_repo", "reward_repo", "model_name", "scheme", "profile")
+_PLAIN = ("model_repo", "base_repo", "reward_repo", "model_name", "scheme", "profile")
 _WORDS = "generation_params.stopping_words"
 
 
@@ -68,10 +68,12 @@ def read(fields: Mapping[str, str], token: str | None) -> Submission | dict[str,
     for which in FORMATTERS:
         data[which] = {name: unescape(fields[f"{which}.{name}"]) for name in TEMPLATES}
         data[which]["truncate_by_message"] = bool(fields[f"{which}.truncate_by_message"])
+    if profile_of(fields) == "chat" and not data["generation_params"]["stopping_words"]:
+        del data["generation_params"]["stopping_words"]  # Like any blank parameter, it is left to the repo.
     try:
         return SubmitRequest.model_validate(data | {TOKEN: token}).submission()
     except ValidationError as error:
-        problems = dict(placed(explain([problem])) for problem in reversed(error.errors()))
+        problems = dict(placed(advice(problem)) for problem in reversed(error.errors()))
     if not data["model_repo"]:
         problems["model_repo"] = "Name a Hugging Face repo, as ORG/NAME."
     if TOKEN in problems:

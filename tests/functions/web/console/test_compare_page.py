@@ -47,7 +47,7 @@ def test_an_uploaded_file_is_compared_read_reply_beside_reply_exported_and_delet
 def test_a_refusal_keeps_the_file_and_the_choices(field, visitor):
     dev = visitor("dev")
     refused = upload(dev, ["good_v1"], SUMS.encode())
-    assert (refused.status_code, "from 2 to 8" in text(refused, "problem")) == (400, True)
+    assert (refused.status_code, "from 2 to 8" in text(refused, "submission_ids.problem")) == (400, True)
     started = dev.press(refused, "Compare", {"model:rude_v1": "on"})
     assert text(started, "h1") == "sums.csv running"
     assert dev.post("/compare", files={"file": ("sums.csv", SUMS.encode())}).status_code == 403

@@ -67,7 +67,7 @@ def test_latency_and_cost_are_the_owners_in_the_table_the_order_and_the_export(v
     assert "1.00 s" in text(client.get("/"))
     assert "3.00 s" not in text(client.get("/"))
     assert "3.00 s" in text(visitor("root", admin=True).get("/"))
-    assert listed(client.get("/?sort=cost")) == [mine.id]
+    assert listed(client.get("/?sort=cost")) == listed(client.get("/?sort=cost&reverse=true")) == [mine.id, theirs.id]
     shown = {row["submission_id"]: (bool(row["latency"]), bool(row["cost"])) for row in exported(client)}
     assert shown == {mine.id: (True, True), theirs.id: (False, False)}
 

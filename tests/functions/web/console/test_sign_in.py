@@ -5,20 +5,19 @@ import httpx
 import pytest
 
 from functions.web import serve
-from functions.web.console import leaderboard, sign_in
-from functions.web.console.fleet import overview
-from functions.web.console.submissions import submission, submit
-from functions.web.console.talk import chat
+from functions.web.console import sign_in
+from functions.web.console.app import PAGES
 from seatrial.config import vault
 from seatrial.submission.lifecycle import Status
 from tests.functions.web.console.visitor import Page, text
 from tests.support.records import add_record
 
-ROUTES = [route for part in (overview, leaderboard, sign_in, submission, submit, chat) for route in part.router.routes]
+ROUTES = [route for part in PAGES for route in part.router.routes]
 
 
 def paths(method, entry):
     names = {"submission_id": entry.id, "action": "deactivate", "battle_id": "0", "ticket": "0"}
+    names |= {"comparison_id": "0", "form": "csv"}
     return [route.path.format(**names) for route in ROUTES if method in route.methods]
 
 

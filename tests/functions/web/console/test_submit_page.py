@@ -80,6 +80,12 @@ def test_under_chat_the_parameters_are_left_to_the_repo_and_persona_is_one_press
     assert (submitted.profile, params.temperature, params.top_p, params.max_output_tokens) == ("chat", 0.6, 0.5, 1023)
 
 
+def test_under_chat_a_blank_parameter_stays_unset_and_a_base_model_is_passed_on():
+    typed = {"profile": "chat", "model_repo": "org/lora", "base_repo": " org/base ", "generation_params.top_k": "5"}
+    submission = submit_form.read(submit_form.posted_fields(typed), None)
+    assert (submission.base_repo, submission.generation_params.model_fields_set) == ("org/base", {"top_k"})
+
+
 def test_each_error_sits_beside_its_field_with_the_input_kept(visitor):
     client = visitor("dev")
     typed = {
@@ -93,7 +99,7 @@ def test_each_error_sits_beside_its_field_with_the_input_kept(visitor):
     page = Page(answer)
     assert answer.status_code == 400
     assert {name.removesuffix(".problem") for name in page.texts if name.endswith(".problem")} == set(typed)
-    assert "less than or equal to 1" in page.texts["generation_params.top_p.problem"]
+    assert page.texts["generation_params.top_p.problem"] == "Enter 1 or less."
     assert page.fields.items() >= (typed | {"model_name": "kept"}).items()
 
 

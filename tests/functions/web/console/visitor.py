@@ -19,7 +19,7 @@ class Page(HTMLParser):
         if tag == "form":
             self._form = (attrs["action"], {})
         elif tag == "input" and (attrs.get("type") != "checkbox" or "checked" in attrs):
-            self._set(attrs["name"], attrs.get("value", "on" if "checked" in attrs else ""))
+            self._set(attrs.get("name"), attrs.get("value", "on" if "checked" in attrs else ""))
         if tag not in ("input", "meta", "link", "img"):
             self._open.append((tag, attrs, []))
 
@@ -33,14 +33,15 @@ class Page(HTMLParser):
         text = "".join(pieces)
         self.texts[attrs.get("id", tag)] = " ".join(text.split())
         if tag == "textarea":
-            self._set(attrs["name"], text.removeprefix("\n"))
+            self._set(attrs.get("name"), text.removeprefix("\n"))
         elif tag == "option" and ("selected" in attrs or self._open[-1][1]["name"] not in self._form[1]):
             self._set(self._open[-1][1]["name"], attrs.get("value", text))
         elif tag == "button":
             self.buttons.setdefault(text, (*self._form, {attrs["name"]: attrs["value"]} if "name" in attrs else {}))
 
     def _set(self, name, value):
-        self._form[1][name] = self.fields[name] = value
+        if name:
+            self._form[1][name] = self.fields[name] = value
 
 
 class Visitor(httpx.Client):

@@ -7,36 +7,13 @@ from seatrial.callers import digest
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
 from seatrial.votes import Battle
-from tests.functions.web.console.simulated import add_season
-from tests.support.browser import chromium, clean_page
+from tests.support.browser import clean_page, key, press, sign_in
 from tests.support.dripping import dripping
 from tests.support.models import REAL_MODEL, REAL_REWARD
 from tests.support.records import add_record
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PIPELINE = 400_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-def press(page, name, role="button"):
-    with page.expect_navigation():
-        page.get_by_role(role, name=name, exact=True).first.click()
-
-
-def key(page, name):
-    with page.expect_navigation():
-        page.keyboard.press(name)
-
-
-def sign_in(page, api_key):
-    page.goto("/")
-    page.get_by_label("Your key").fill(api_key)
-    key(page, "Enter")
 
 
 def watch_until(page, status):
@@ -108,6 +85,7 @@ def test_a_real_model_from_sign_in_to_teardown(browser, site, registry):
         voter.get_by_label("Your message").fill("Tell me about the sea.")
         key(voter, "Enter")
         assert not any(clue in voter.content() for clue in (first, second, "onerror"))
+        voter.keyboard.press("Escape")
         key(voter, "b")
         loser, winner = voter.locator("#revealed small").all_inner_texts()
         assert {loser, winner} == {first, second}
@@ -160,15 +138,3 @@ def test_a_reply_shows_as_it_is_written_and_stop_hangs_up(browser, url, registry
         assert predictor.bodies[1]["conversation"]["chat_history"][1]["message"].startswith(MARKUP)
         assert page.locator(".reasoning p").text_content() == "Hm."
         assert page.locator("main img").count() == 0
-
-
-def test_no_page_is_wider_than_a_phone(browser, url, registry):
-    add_season(registry)
-    entry = add_record(registry, display_name="W" * 100, error="x" * 500)
-    here = f"submissions/{entry.id}"
-    with clean_page(browser, url, viewport={"width": 360, "height": 700}) as page:
-        sign_in(page, registry.keys.create("r" * 63, admin=True))
-        for path in ("", here, f"{here}/log", f"{here}/teardown", f"submit?from={entry.id}", "chat", "arena", "fleet"):
-            page.goto(f"/console/{path}")
-            page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-            assert page.evaluate("document.documentElement.scrollWidth") == 360, path

@@ -1,0 +1,164 @@
+"""An admin runs the platform from Fleet, by keyboard alone and on a phone."""
+
+import httpx
+from playwright.sync_api import expect
+
+from seatrial.callers import digest
+from seatrial.submission.formatter import Conversation
+from seatrial.submission.lifecycle import Status
+from seatrial.votes import Battle
+from tests.functions.web.console.simulated import add_measured
+from tests.support.browser import key
+from tests.support.pool import add_sleepers, state
+from tests.support.records import add_record
+from tests.support.tools import until
+
+PHONE = {"width": 390, "height": 800}
+FOCUSED_NAME = """() => {
+  const control = document.activeElement;
+  return (control.ariaLabel ?? control.labels?.[0]?.textContent ?? control.textContent).trim();
+}"""
+# Keeps in `unreached` the controls that have not had a focus that shows. Gives the most Tab stops there can be.
+WATCH_FOCUS = """() => {
+  document.querySelectorAll("details").forEach(part => part.open = true);
+  const controls = [...document.querySelectorAll("a, button, input, select, textarea, summary")];
+  window.unreached = new Set(controls.filter(control => control.checkVisibility()));
+  document.activeElement.blur();
+  document.addEventListener("focusin", ({target}) => {
+    if (getComputedStyle(target).outlineStyle !== "none") unreached.delete(target);
+  });
+  return unreached.size + document.querySelectorAll("[tabindex]").length;
+}"""
+
+
+def tab_to(page, name):
+    for _ in range(80):
+        if page.evaluate(FOCUSED_NAME) == name:
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError(f"Tab never reaches {name!r} in {page.locator('main').inner_text()}")
+
+
+def enter(page, name):
+    tab_to(page, name)
+    key(page, "Enter")
+
+
+def type_in(page, name, text):
+    tab_to(page, name)
+    page.keyboard.press("Control+a")
+    page.keyboard.type(text)
+
+
+def test_a_key_is_made_shown_once_and_revoked(console, open_page):
+    page = open_page("root", "fleet", admin=True, viewport=PHONE, refusals=[400])
+    enter(page, "Keys")
+    type_in(page, "Name", "app")
+    type_in(page, "Rights", "Chat")
+    type_in(page, "Lifetime", "a month")
+    key(page, "Enter")
+    assert "as in 30d" in page.locator("[id='expires.problem']").inner_text()
+    type_in(page, "Lifetime", "30d")
+    key(page, "Enter")
+    secret = page.get_by_label("The new key of app").input_value()
+    page.reload()
+    assert secret not in page.content() + page.evaluate("JSON.stringify([history.state, sessionStorage])")
+    [made] = [one for one in console.registry.keys.all() if one.name == "app"]
+    assert (made.scope, made.admin, made.expires_at is None) == ("chat", False, False)
+
+    def answer():
+        return httpx.get(f"{console.url}/v1/models", headers={"authorization": f"Bearer {secret}"}).status_code
+
+    assert answer() == 200
+    tab_to(page, f"Revoke app {made.id}")
+    page.keyboard.press("Enter")
+    enter(page, "Revoke this key")
+    assert answer() == 401
+
+
+def test_an_alias_is_made_given_a_canary_rolled_back_and_removed(console, open_page):
+    old, new = (add_record(console.registry, f"org/{name}").id for name in ("old", "new"))
+    page, aliases = open_page("root", "fleet/aliases", True, viewport=PHONE, refusals=[400]), console.registry.aliases
+
+    def point(submission_id, share=""):
+        type_in(page, "Alias", "champion")
+        type_in(page, "Submission", submission_id)
+        type_in(page, "Canary share, in percent", share)
+        enter(page, "Point it")
+
+    point(old)
+    point(new, "150")
+    assert page.locator("[id='canary.problem']").inner_text() == "Enter 100 or less."
+    point(new, "10%")
+    assert aliases.find("champion").summary() == f"champion sends 10% to {new}, the rest to {old}"
+    assert page.locator("#alias-champion tbody tr").count() == 2
+    enter(page, "Roll back champion")
+    assert aliases.find("champion").targets == (old,)
+    point(new, "50")
+    enter(page, "Send all to the canary of champion")
+    assert aliases.find("champion").targets == (new,)
+    enter(page, "Roll back champion")
+    assert aliases.find("champion").targets == (old,)
+    tab_to(page, "Remove champion")
+    page.keyboard.press("Enter")
+    enter(page, "Remove this alias")
+    assert aliases.all() == []
+
+
+def test_a_model_is_woken_put_to_sleep_deactivated_past_its_alias_and_torn_down(console, open_page):
+    [name], submissions = add_sleepers(console.platform, "org/served"), console.registry.submissions
+    page = open_page("root", "fleet", admin=True, viewport=PHONE, refusals=[409])
+    enter(page, f"Wake {name}")
+    assert state(console.platform, name) == "awake"
+    enter(page, f"Sleep {name}")
+    assert page.locator("tbody .badge").all_inner_texts() == ["deployed", "asleep"]
+
+    console.registry.aliases.move("champion", name)
+    enter(page, f"Deactivate {name}")
+    assert submissions.get(name).status is Status.DEPLOYED
+    expect(page.locator("#refusal").get_by_role("link")).to_have_text("Change the alias champion")
+    enter(page, "Deactivate it all the same")
+    assert name in page.locator("#inactive").inner_text()
+
+    enter(page, f"Tear down {name}")
+    type_in(page, "Tear it down all the same", " ")
+    enter(page, "Tear down")
+    assert page.locator("h1").inner_text() == "Fleet"
+    until(lambda: submissions.get(name).status is Status.TORNDOWN)
+
+
+def test_the_queue_is_in_turn_and_the_sweep_runs_when_asked(console, open_page):
+    gone = add_record(console.registry, "org/gone")
+    page = open_page("root", "fleet", admin=True, viewport=PHONE)
+    assert gone.id in page.locator("#sweep").inner_text()
+    assert console.registry.submissions.get(gone.id).status is Status.DEPLOYED
+    enter(page, "Run it now")
+    assert gone.id in page.locator("#swept").inner_text()
+    until(lambda: console.registry.submissions.get(gone.id).work.settled)
+    assert console.registry.submissions.get(gone.id).status is not Status.DEPLOYED
+
+    _, second, other = (add_record(console.registry, "org/waits", name, Status.PENDING) for name in "aab")
+    page.reload()
+    assert page.locator("#queue li a").all_inner_texts() == [other.id, second.id]
+
+
+def test_every_page_fits_a_phone_and_tab_reaches_every_control(console, open_page):
+    registry, long = console.registry, "r" * 63
+    entry = add_record(registry, "org/wide", long, display_name="W" * 100, error="x" * 500)
+    other = add_measured(registry, "org/measured")
+    registry.aliases.move("a" * 63, other.id)
+    registry.aliases.start_canary("a" * 63, entry.id, 5, long, "y" * 500)
+    page = open_page(long, admin=True, viewport=PHONE)
+    here = f"submissions/{entry.id}"
+    paths = ["?q=org/wide", here, f"{here}/log", f"{here}/teardown", f"submissions/{other.id}"]
+    paths += [f"submit?from={entry.id}", "chat", "compare", "arena", "fleet", "fleet/aliases", "fleet/keys", "sign-in"]
+    sides = {"a": entry.id, "b": other.id, "reply_a": "W" * 300, "reply_b": "", "conversation": Conversation()}
+    for vote in (None, "a"):
+        battle = registry.battles.open(Battle(opener=digest(page.api_key), counts=False, vote=vote, **sides))
+        paths.append(f"arena/{battle.id}")
+    for path in paths:
+        page.goto(f"/console/{path}")
+        for _ in range(page.evaluate(WATCH_FOCUS) + 2):
+            page.keyboard.press("Tab")
+        assert page.evaluate("[...unreached].map(control => control.outerHTML)") == [], path
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path

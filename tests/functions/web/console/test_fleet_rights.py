@@ -1,0 +1,19 @@
+from tests.support.records import add_record
+
+
+def test_only_an_admin_runs_the_fleet(visitor, registry):
+    entry, client = add_record(registry), visitor("dev")
+    alias = registry.aliases.move("champion", entry.id)
+    [key] = registry.keys.all()
+    posts = {
+        "sweep": {},
+        "keys": {"name": "mine", "rights": "admin"},
+        "keys/revoke": {"name": "dev", "id": key.id},
+        "aliases": {"name": "other", "submission_id": entry.id},
+        "aliases/rollback": {"name": "champion"},
+        "aliases/remove": {"name": "champion"},
+    }
+    for path, fields in posts.items():
+        assert client.post(f"/fleet/{path}", data={"csrf": client.csrf(), **fields}).status_code == 403, path
+    assert [client.get(f"/fleet{path}").status_code for path in ("", "/keys", "/aliases")] == [403] * 3
+    assert ([one.status for one in registry.keys.all()], registry.aliases.all()) == (["active"], [alias])
