@@ -251,9 +251,11 @@ class Settings(Input):
             return path if not path or "://" in path else str(root / Path(path).expanduser())
 
         storage = self.storage
-        return self.replace(
+        anchored = self.replace(
             storage=storage.replace(models_url=at(storage.models_url), rewards_url=at(storage.rewards_url)),
             state=self.state.replace(backend_url=at(self.state.backend_url)),
             scoring=self.scoring.replace(cases=at(self.scoring.cases)),
-            gates=self.gates.replace(prompts=at(self.gates.prompts)) if self.gates.prompts else self.gates,
         )
+        if self.gates.prompts:
+            return anchored.replace(gates=self.gates.replace(prompts=at(self.gates.prompts)))
+        return anchored
