@@ -16,6 +16,7 @@ from gpu.jobs import run_job
 from gpu.quantize.destinations import RECEIPT
 from gpu.quantize.job import prepare
 from seatrial.checkpoint.preflight import preflight
+from seatrial.config.environment import load_environment
 from seatrial.config.settings import Quantize, Settings
 from seatrial.errors import Superseded, Unavailable, WorkerLost
 from seatrial.prepared import transfer
@@ -194,14 +195,18 @@ class TestResuming:
 
 
 class TestAsProcesses:
+    @pytest.fixture
+    def worker(self, tmp_path):
+        return LocalWorker(load_environment("local", root=tmp_path))
+
     def running(self):
         return processes.marked(RUN_MARK, Recorder.mark)
 
-    def test_a_killed_part_is_redone_alone(self, hub, sharded, root):
+    def test_a_killed_part_is_redone_alone(self, hub, sharded, root, worker):
         hub.fail("hang")
         log = Recorder()
         with ThreadPoolExecutor(1) as pool:
-            whole = pool.submit(run_quantize, LocalWorker(None), job_for(root), TWO_PARTS, log)
+            whole = pool.submit(run_quantize, worker, job_for(root), TWO_PARTS, log)
             until(lambda: any("and stored" in line for line in log.lines) and len(self.running()) == 1)
             os.kill(self.running()[0], signal.SIGKILL)
             whole.result()
@@ -209,7 +214,7 @@ class TestAsProcesses:
         assert sum("Quantizing" in line for line in log.lines) in (2, 3)  # It may be killed before it says so.
         assert len(complete(root / "a").errors) == 14
 
-    def test_a_cancel_ends_every_part(self, hub, sharded, root):
+    def test_a_cancel_ends_every_part(self, hub, sharded, root, worker):
         hub.fail("hang", times=99)
         cancelled = threading.Event()
 
@@ -219,7 +224,7 @@ class TestAsProcesses:
                     raise Superseded("torn down")
 
         with ThreadPoolExecutor(1) as pool:
-            whole = pool.submit(run_quantize, LocalWorker(None), job_for(root), TWO_PARTS, Cancellable())
+            whole = pool.submit(run_quantize, worker, job_for(root), TWO_PARTS, Cancellable())
             until(lambda: len(self.running()) == 2)
             cancelled.set()
             with pytest.raises(Superseded):
