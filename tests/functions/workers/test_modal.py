@@ -228,8 +228,10 @@ def test_a_comparison_goes_on_after_its_function_is_killed(cloud):
                     platform.registry.comparisons.report(*platform.registry.comparisons.running()).replies_done == 10
                 )
             )
-            [call] = set(cloud.modal.calls) - before
-            cloud.modal.kill(call)
+            # A container that is slow to start is called again, and only one of them takes the lease.
+            for call in set(cloud.modal.calls) - before:
+                if cloud.modal.calls[call].poll() is None:
+                    cloud.modal.kill(call)
             go_on.set()
             printed, _ = command.communicate()
         assert (json.loads(printed)["winner"], len(field.asked)) == ("good_v1", 17)
