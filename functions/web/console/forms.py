@@ -43,8 +43,11 @@ def advice(problem: Mapping[str, Any]) -> InvalidInput:
         is_predicate = words.startswith(("must ", "needs ", "has "))
         words = f"This {words}" if is_predicate else words[:1].upper() + words[1:]
         return InvalidInput(words if words.endswith((".", "?")) else f"{words}.", field)
+    kind = problem["type"]
+    if kind in ("too_short", "too_long") and isinstance(problem["input"], str):
+        kind = f"string_{kind}"  # After a check of our own, pydantic measures a text as it would a list.
     limits = {name: _spelled(value) for name, value in problem.get("ctx", {}).items()}
-    return InvalidInput(_ADVICE.get(problem["type"], "This cannot be used. Change it.").format(**limits), field)
+    return InvalidInput(_ADVICE.get(kind, "This cannot be used. Change it.").format(**limits), field)
 
 
 def _spelled(limit: object) -> str:

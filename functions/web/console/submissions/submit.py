@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Query, Response
 
 from functions.submissions import submit
+from functions.submissions.limits import check_room
 from functions.web.console.rendering.pages import page, redirect
 from functions.web.console.submissions import submit_form
 from functions.web.console.visit import TheForm, TheVisit, Visit
@@ -114,7 +115,7 @@ def _plan_or_submit(visit: Visit, draft: Draft, planned: str) -> str | None:
     theirs = origin if origin and origin.developer != caller.name and origin.is_same(submission) else None
     fingerprint = digest(submission.model_dump_json(exclude_unset=True))
     if not planned.startswith(fingerprint):
-        submit.check_room(platform, submit.resubmitter(platform, caller, theirs.id) if theirs else caller)
+        check_room(platform, submit.resubmitter(platform, caller, theirs.id) if theirs else caller)
         draft.plan = submit.preview(platform, caller, submission, draft.token)
         draft.planned = fingerprint + secrets.token_hex(8)
         return None
@@ -134,7 +135,7 @@ def _origin(visit: Visit, submission_id: str) -> Origin | None:
 
 def _no_room(visit: Visit) -> str | None:
     try:
-        submit.check_room(visit.platform, visit.caller)
+        check_room(visit.platform, visit.caller)
     except Conflict as error:
         return str(error)
     return None

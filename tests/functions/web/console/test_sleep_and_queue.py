@@ -19,10 +19,11 @@ def test_the_page_and_the_cli_show_sleep_savings_a_fault_and_the_place_in_the_qu
     client = visitor("dev")
     pages = {entry.id: Page(client.get(f"/submissions/{entry.id}")).texts for entry in (asleep, down, queued)}
     assert "deployed asleep" in pages[asleep.id]["h1"]
-    assert "Hours awake1.0sleep saved $18.00" in pages[asleep.id]["figures"]
+    assert "Hours awake1.0sleep saved $18.0" in pages[asleep.id]["figures"]
     assert "Its <b>process</b> ended." in pages[down.id]["summary"]
     assert "Number 2 in the queue" in pages[queued.id]["summary"]
 
     listed, shown = site.text("list")[0], site.text("show", asleep.id)[0]
     assert all(words in listed for words in ("deployed, asleep", "deployed, down", "pending, number 2 in the queue"))
-    assert all(words in shown for words in ("1.00 of 10.00 hours deployed (10%)", "$2.00 for", "$18.00"))
+    # The hours deployed and the saving grow while the test runs, so their last digit is left out.
+    assert all(words in shown for words in ("1.00 of 10.0", "hours deployed (10%)", "$2.00 for", "$18.0"))

@@ -1,14 +1,19 @@
 """An admin runs the platform from Fleet, by keyboard alone and on a phone."""
 
+from contextlib import ExitStack
+from functools import partial
+
 import httpx
 from playwright.sync_api import expect
 
+from functions.arena.compare.work import run_comparison
 from seatrial.callers import digest
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
 from seatrial.votes import Battle
 from tests.functions.web.console.simulated import add_measured
 from tests.support.browser import key
+from tests.support.contenders import Contenders
 from tests.support.pool import add_sleepers, state
 from tests.support.records import add_record
 from tests.support.tools import until
@@ -48,6 +53,13 @@ def type_in(page, name, text):
     tab_to(page, name)
     page.keyboard.press("Control+a")
     page.keyboard.type(text)
+
+
+def assert_usable(page):
+    for _ in range(page.evaluate(WATCH_FOCUS) + 2):
+        page.keyboard.press("Tab")
+    assert page.evaluate("[...unreached].map(control => control.outerHTML)") == [], page.url
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], page.url
 
 
 def test_a_key_is_made_shown_once_and_revoked(console, open_page):
@@ -158,7 +170,19 @@ def test_every_page_fits_a_phone_and_tab_reaches_every_control(console, open_pag
         paths.append(f"arena/{battle.id}")
     for path in paths:
         page.goto(f"/console/{path}")
-        for _ in range(page.evaluate(WATCH_FOCUS) + 2):
-            page.keyboard.press("Tab")
-        assert page.evaluate("[...unreached].map(control => control.outerHTML)") == [], path
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+        assert_usable(page)
+
+
+def test_a_comparison_is_started_by_keyboard_and_read_on_a_phone(console, open_page, monkeypatch):
+    monkeypatch.setattr(console.platform.worker, "dispatch_comparison", partial(run_comparison, console.platform))
+    with ExitStack() as servers:
+        field = Contenders(console.site, console.platform, servers)
+        for name in ("terse", "wordy"):
+            field.add(name, lambda *_: "W" * 300)
+        page = open_page("root", "compare", admin=True, viewport=PHONE)
+        for name in ("wordy_v1", "terse_v1"):
+            type_in(page, name, " ")
+        type_in(page, "Or type them", "prompt,expected\nHi,4")
+        enter(page, "Compare")
+    expect(page.locator("#conclusion")).to_be_visible()
+    assert_usable(page)
