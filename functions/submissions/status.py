@@ -109,6 +109,5 @@ def _require(entry: Entry, status: Status, done: str) -> None:
 def _guard_alias(platform: Platform, entry: Entry, force: bool) -> None:
     if not force and (aliases := platform.registry.aliases.naming(entry.id)):
         alias = aliases[0]
-        raise Conflict(
-            f"The alias {alias.name} {alias.role_of(entry.id)} {entry.id}. An admin can go ahead with --force."
-        )
+        role = alias.role_of(entry.id) or "needs a blend that includes"
+        raise Conflict(f"The alias {alias.name} {role} {entry.id}. An admin can go ahead with --force.")

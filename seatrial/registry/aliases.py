@@ -60,7 +60,12 @@ class Aliases:
         return alias, entries
 
     def naming(self, submission_id: str) -> list[Alias]:
-        return [alias for alias in self.all() if alias.role_of(submission_id)]
+        """The aliases that need the submission: they name it, or a blend of which it is a member."""
+        named = sa.select(submissions_table.c.id, submissions_table.c.members).join_from(
+            aliases, submissions_table, submissions_table.c.id.in_(_NAMED)
+        )
+        blends = [row.id for row in self._db.rows(named) if submission_id in row.members]
+        return [alias for alias in self.all() if any(map(alias.role_of, (submission_id, *blends)))]
 
     def locked(self, name: str) -> Alias | None:
         """Call in a transaction. No alias changes until that ends."""

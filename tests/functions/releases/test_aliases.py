@@ -13,6 +13,7 @@ from functions.operating.sweep import sweep
 from functions.releases import aliases
 from functions.releases.canary import clearly_more, failing_canaries
 from functions.submissions.status import request
+from functions.submissions.submit import blend
 from seatrial import Client, Conflict, InvalidInput, NotFound, Reply
 from seatrial.callers import OPERATOR, Caller
 from seatrial.errors import Forbidden
@@ -228,3 +229,13 @@ def test_the_commands_set_a_canary_and_show_its_sides(field):
     assert field.site.run("alias", "set", "chat", NEW, "--canary", "25%")["canary"]["percent"] == 25
     rows = [line.split()[:5] for line in field.site.text("aliases")[0].splitlines()[-2:]]
     assert rows == [["current", OLD, "75%", "0", "0"], ["canary", NEW, "25%", "0", "0"]]
+
+
+@pytest.mark.parametrize("action", ["deactivate", "teardown"])
+def test_a_member_of_a_blend_that_an_alias_serves_goes_only_by_force(field, action):
+    platform = field.platform
+    mixed = blend(platform, OPERATOR, [NEW, BROKEN])
+    aliases.set_alias(platform, OPERATOR, "chat", mixed.id)
+    with pytest.raises(Conflict, match=f"chat needs a blend that includes {NEW}"):
+        request(platform, Caller(name="dev", key="digest"), action, NEW, start=False)
+    assert request(platform, OPERATOR, action, NEW, force=True, start=False).status != "deployed"
