@@ -192,16 +192,23 @@ def _relay(
             with serving(platform, entry, wake=wake) as endpoint:
                 yield from ask(entry, endpoint)
             return
+        retry_after = None
         for member in _members_in_turn(platform, entry):
             try:
                 stream = Stream(_relay(platform, member, progress, ask, wake=wake), progress)
             except InvalidInput:
                 raise
-            except SeatrialError:
+            except SeatrialError as error:
+                if isinstance(error, Unavailable) and error.retry_after is not None:
+                    retry_after = error.retry_after
+                    # A caller waits for one wake at most, so only a member that is awake may now stand in.
+                    wake = wake and isinstance(error, Busy)
                 continue  # its own log has the cause
             with closing(stream):
                 yield from stream
             return
+        if retry_after is not None:
+            raise Unavailable(f"The members of {entry.id} are busy or waking. Try again shortly.", retry_after)
         raise Unavailable(f"No member of {entry.id} answers. Redeploy one of them.")
 
 

@@ -14,6 +14,7 @@ from functions.pipeline.hold import Hold
 from functions.pipeline.place import paused
 from functions.submissions import status
 from functions.submissions.sleep import sleep, wake
+from functions.submissions.submit import blend
 from seatrial.callers import OPERATOR, Caller
 from seatrial.errors import Conflict, Forbidden, NotFound, Unavailable
 from seatrial.submission.lifecycle import Phase, Status
@@ -57,6 +58,17 @@ def test_a_wake_that_takes_too_long_is_a_503_and_goes_on(open_site):
     assert (refusal.value.http_status, refusal.value.retry_after) == (503, 1)
     until(lambda: state(platform, name) == "awake")
     assert ask(platform, name)
+
+
+def test_a_blend_of_sleepers_waits_for_one_wake_and_says_when_to_come_back(open_site):
+    _, platform = open_site(serving={"wake_seconds": 0.3, "max_awake": 1})
+    platform.registry.places.move(add_prepared(platform, "org/deploying"), Phase.RESERVED)
+    a, b = add_sleepers(platform, "org/a", "org/b")
+    mixed = blend(platform, OPERATOR, [a, b])
+    with pytest.raises(Unavailable, match="Try again shortly") as refusal:
+        ask(platform, mixed.id)
+    assert refusal.value.retry_after == 1
+    assert {state(platform, a), state(platform, b)} == {"asleep", "waiting for a place"}
 
 
 def test_the_least_recently_used_makes_room_and_only_once_its_process_is_gone(open_site, threads):
