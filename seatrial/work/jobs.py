@@ -135,6 +135,8 @@ class RewardJob(Value):
     facts: ModelFacts
     texts: tuple[RewardText, ...]
     hub_token: str | None = Field(default=None, repr=False)
+    scratch: Path | None = None
+    """A folder that the caller removes, since a job that is killed cannot."""
 
 
 AnyJob = QuantizeJob | QuantizePartJob | StressJob | ScoreJob | RewardJob

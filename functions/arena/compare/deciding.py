@@ -2,8 +2,11 @@
 
 import itertools
 import os
+import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from functions.arena.compare.expected import MIN_LEAD
@@ -71,9 +74,25 @@ def _score_with_reward_model(run: Run) -> None:
     for start in range(0, len(missing), REWARD_BATCH):
         batch = missing[start : start + REWARD_BATCH]
         texts = tuple(RewardText(messages=row.prompt.messages, reply=reply.text) for row, reply in batch)
-        rewards = run.platform.worker.run(RewardJob(facts=run.plan.reward, texts=texts, hub_token=token), run)
+        with _scratch(run) as scratch:
+            job = RewardJob(facts=run.plan.reward, texts=texts, hub_token=token, scratch=scratch)
+            rewards = run.platform.worker.run(job, run)
         keys = ((row.number, reply.submission_id) for row, reply in batch)
         run.store.add_scores(run.held, dict(zip(keys, rewards.scores, strict=True)))
+
+
+@contextmanager
+def _scratch(run: Run) -> Iterator[Path | None]:
+    """Named after the comparison, so that the next worker removes what a killed one left. Modal needs none."""
+    if run.platform.settings.worker != "local":
+        yield None
+        return
+    folder = run.platform.environment.work / f"_{run.stored.id}"  # The sweep takes any other name for a service's.
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _ask_judge(run: Run, matches: list[Match]) -> None:

@@ -13,7 +13,7 @@ from functions.operating.sweep import sweep
 from seatrial import Client
 from seatrial.callers import OPERATOR, Caller
 from seatrial.comparing.records import ComparisonRequest
-from seatrial.errors import Busy, Conflict, InvalidInput, NotFound, TooLarge
+from seatrial.errors import Busy, Conflict, InvalidInput, NotFound, TooLarge, WorkerLost
 from seatrial.submission.records import Gpu
 from tests.support.browser import web_app
 from tests.support.contenders import contenders_in, right_on, sums
@@ -210,6 +210,20 @@ def test_a_reward_model_judges_where_no_judge_is_set_up(field, tiny_reward):
     assert (result.error, result.label, result.pairs[0].ties) == (None, "model-labelled", 0)
     for row in comparisons.read_replies(field.platform, OPERATOR, result.comparison_id):
         assert row.verdicts[0].outcome == ("a" if row.replies[0].score > row.replies[1].score else "b")
+
+
+def test_a_reward_job_that_is_killed_leaves_no_copy_of_its_model(field, monkeypatch):
+    def killed_half_way(job, _):
+        (job.scratch / "model.safetensors").write_bytes(b"half")
+        raise WorkerLost("The process was killed.")
+
+    monkeypatch.setattr(field.platform.worker, "run", killed_half_way)
+    names = [field.add("one", right_on(10)), field.add("other", right_on(0))]
+    facts = field.platform.registry.submissions.get(names[0]).inspection.model
+    monkeypatch.setattr(comparisons, "inspect_reward", lambda *_, **__: facts)
+    result = compare(field.platform, names, sums(2, expected=False), reward_model="org/reward")
+    assert result.error == "The process was killed."
+    assert not list(field.platform.environment.work.iterdir())
 
 
 def test_requests_past_a_limit_or_for_anothers_model_are_refused(tmp_path):
