@@ -19,7 +19,7 @@ from functions.context import Platform
 from seatrial.callers import Caller
 from seatrial.config.environment import Environment
 from seatrial.config.settings import Limits, Settings
-from seatrial.registry import tables
+from seatrial.registry.sql import tables
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.selection import Selection
 from seatrial.votes import Battle

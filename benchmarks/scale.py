@@ -14,9 +14,9 @@ import boto3
 
 import tests.conftest  # noqa: F401 (sets the dummy keys, and turns downloads and telemetry off)
 from tests.support.databases import new_database, postgres_server
-from tests.support.hub import hub_server
 from tests.support.models import tiny
 from tests.support.site import Site
+from tests.support.stand_ins.hub import hub_server
 from tests.support.stores import minio_server, new_bucket
 
 

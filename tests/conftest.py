@@ -10,7 +10,7 @@ from hypothesis import settings
 from seatrial.config.environment import tool_cache
 from seatrial.work.children import QUIET
 
-pytest_plugins = [f"tests.support.{name}" for name in ("hub", "stores", "models", "databases")]
+pytest_plugins = [f"tests.support.{name}" for name in ("stand_ins.hub", "stores", "models", "databases")]
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "SEATRIAL_", "PULUMI_", "MODAL_"))]:
     if name != "AWS_CA_BUNDLE" and not name.startswith(("SEATRIAL_CACHE", "SEATRIAL_TEST_")):

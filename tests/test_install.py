@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from tests.support.chat_models import chat_model
+from tests.support.checkpoints.chat_models import chat_model
 from tests.support.site import Site
 from tests.support.tools import ROOT, free_port, tool
 

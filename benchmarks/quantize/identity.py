@@ -10,7 +10,7 @@ from huggingface_hub import snapshot_download
 
 from benchmarks import peer
 from benchmarks.processes import SEATRIAL, measure
-from seatrial.checkpoint.files import StoredFiles
+from seatrial.checkpoint.repos.files import StoredFiles
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.checkpoint.weights import find_weights
 from seatrial.store import Location

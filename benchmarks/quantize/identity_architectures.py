@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from benchmarks import peer
 from benchmarks.quantize.identity import differences, digests
 from seatrial.checkpoint.architectures.catalog import catalog
-from tests.support.architectures import save_tiny
+from tests.support.checkpoints.architectures import save_tiny
 from tests.support.models import quantized
 
 MODEL_TYPES = (

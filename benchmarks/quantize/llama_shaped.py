@@ -10,7 +10,7 @@ import numpy as np
 from seatrial.checkpoint.architectures.blueprint import Blueprint
 from seatrial.checkpoint.architectures.catalog import catalog
 from seatrial.checkpoint.architectures.formulas import Sizes
-from seatrial.checkpoint.files import Files
+from seatrial.checkpoint.repos.files import Files
 from seatrial.checkpoint.tensors import encode_header
 from seatrial.config.environment import tool_cache
 

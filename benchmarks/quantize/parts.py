@@ -17,10 +17,10 @@ from seatrial.checkpoint.tensors import encode_header
 from seatrial.checkpoint.weights import INDEX, find_weights
 from seatrial.prepared.manifest import Manifest, read_manifest
 from seatrial.store import Location
-from tests.support.hub import hub_server
 from tests.support.modal.server import modal_server
 from tests.support.models import save_tokenizer
 from tests.support.site import Site
+from tests.support.stand_ins.hub import hub_server
 from tests.support.stores import minio_server, new_bucket
 
 REPO = "benchmark/sharded"

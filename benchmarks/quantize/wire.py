@@ -12,7 +12,7 @@ import httpx
 
 from benchmarks.processes import SEATRIAL, machine, measure
 from benchmarks.quantize import llama_shaped
-from tests.support.hub import hub_server
+from tests.support.stand_ins.hub import hub_server
 from tests.support.stores import minio_server, new_bucket
 
 REPO = "benchmark/llama-3gb"

@@ -13,7 +13,7 @@ from functions.context import Platform
 from functions.submissions.limits import conversation_size, spend_storage
 from seatrial.callers import Caller
 from seatrial.errors import Conflict, Forbidden, Unavailable
-from seatrial.registry.ratings import Standing
+from seatrial.registry.arena.ratings import Standing
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.formatter import USER, Conversation
 from seatrial.votes import Battle, Vote

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from functions.context import Platform
-from seatrial.registry.ratings import Rating
+from seatrial.registry.arena.ratings import Rating
 
 
 def refit(platform: Platform) -> None:

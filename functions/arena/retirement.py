@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from functions.context import Platform
 from seatrial.config.settings import Arena
+from seatrial.registry.arena.ratings import Standing
 from seatrial.registry.entry import Entry
-from seatrial.registry.ratings import Standing
 from seatrial.submission.lifecycle import ACTIVE, Status
 
 RETIRE_AT = 100.0

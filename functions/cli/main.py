@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from functions.cli import comparing, fleet, judging, operating, output, releasing, sleeping, submitting, teardown
+from functions.cli import output, sleeping
+from functions.cli.commands import comparing, fleet, judging, operating, releasing, submitting, teardown
 from seatrial.errors import InvalidInput, SeatrialError, describe
 from seatrial.quick_start import start_quickly
 

@@ -13,7 +13,7 @@ from functions.pipeline.advance import start_work
 from functions.pipeline.outgoing_webhooks import signer
 from functions.submissions import status
 from seatrial.callers import Caller
-from seatrial.checkpoint.hub import ambient_token, repo_exists
+from seatrial.checkpoint.repos.hub import ambient_token, repo_exists
 from seatrial.errors import Conflict, InvalidInput, Unauthorized
 from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.lifecycle import HOLDS_FILES

@@ -4,7 +4,7 @@ from functions.context import Platform
 from functions.releases.canary import with_sides
 from seatrial.callers import Caller
 from seatrial.errors import InvalidInput
-from seatrial.registry.aliases import check_alias_name
+from seatrial.registry.traffic.aliases import check_alias_name
 from seatrial.releases import Alias, AliasChange, Rollback
 
 MAX_REASON = 500

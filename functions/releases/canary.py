@@ -6,7 +6,7 @@ from datetime import datetime
 
 from functions.context import Platform
 from seatrial.registry.entry import Entry
-from seatrial.registry.usage import Traffic
+from seatrial.registry.traffic.usage import Traffic
 from seatrial.releases import Alias, Canary, Side
 from seatrial.submission.lifecycle import Status
 

@@ -14,8 +14,8 @@ from seatrial.checkpoint.preflight import preflight
 from seatrial.comparing.prompts_file import PromptsFile
 from seatrial.config.environment import Environment
 from seatrial.errors import Conflict, InvalidInput, SeatrialError
-from seatrial.registry.aliases import no_traffic_to_share
 from seatrial.registry.entry import Entry
+from seatrial.registry.traffic.aliases import no_traffic_to_share
 from seatrial.releases import Alias
 from seatrial.submission.inspection import Inspection, ModelFacts
 from seatrial.submission.lifecycle import ACTIVE, Status

@@ -8,9 +8,9 @@ from functions.pipeline.advance import start_work
 from functions.pipeline.secret_key import registry_fingerprint
 from functions.submissions.limits import SUBMISSION_BYTES, check_room, spend_storage, spend_submit, stored_size
 from seatrial.callers import OPERATOR, Caller
-from seatrial.checkpoint.hub import ambient_token
 from seatrial.checkpoint.isolation import preflight_in_child
 from seatrial.checkpoint.preflight import preflight
+from seatrial.checkpoint.repos.hub import ambient_token
 from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.errors import Conflict, InvalidInput

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import torch
 
-from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
-from seatrial.checkpoint.sources import download
+from seatrial.checkpoint.repos.files import MIB, Files, StoredFiles, quoted
+from seatrial.checkpoint.repos.sources import download
 from seatrial.checkpoint.tensors import Tensor, encode_header, is_name
 from seatrial.errors import BadModel
 from seatrial.store import Location, Store

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from gpu.quantize.blocks import RowEdit
 from seatrial.checkpoint.config import role_of
-from seatrial.checkpoint.files import Files
 from seatrial.checkpoint.model import Checkpoint
-from seatrial.checkpoint.sources import reopen
+from seatrial.checkpoint.repos.files import Files
+from seatrial.checkpoint.repos.sources import reopen
 from seatrial.checkpoint.weights import read_headers
 from seatrial.submission.inspection import ModelFacts
 

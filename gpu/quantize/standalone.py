@@ -1,7 +1,7 @@
 """The job for quantizing by itself, with no record and no stack. Free of torch."""
 
-from seatrial.checkpoint.login import ambient_token
 from seatrial.checkpoint.preflight import inspect_for_quantize
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.config.settings import Settings
 from seatrial.errors import InvalidInput
 from seatrial.store import Location

@@ -20,7 +20,7 @@ from functools import partial
 from gpu.quantize.blocks import Block, Conversion, Converted
 from gpu.quantize.destinations import WrittenShard
 from gpu.quantize.layout import OutputShard
-from seatrial.checkpoint.files import MIB, Files
+from seatrial.checkpoint.repos.files import MIB, Files
 from seatrial.errors import Corrupt
 from seatrial.prepared.digests import Algorithm, Digest, algorithm_for
 from seatrial.store import Store, Write

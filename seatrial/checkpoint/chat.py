@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from seatrial.checkpoint.files import Files, quoted
+from seatrial.checkpoint.repos.files import Files, quoted
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.submission.fields import TOP_K_OFF, ChatFacts, GenerationParams, SamplingParams, Submission
 from seatrial.submission.formatter import Formatter

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from seatrial.checkpoint.architectures.catalog import Architecture, Wrapper, catalog
 from seatrial.checkpoint.architectures.formulas import Sizes
-from seatrial.checkpoint.files import MIB, Files, quoted
 from seatrial.checkpoint.refusals.contradictions import LARGEST_NUMBER, check_config, rope_settings, rope_type
 from seatrial.checkpoint.refusals.formats import served_quantization
 from seatrial.checkpoint.repairs.config_values import repair_values
 from seatrial.checkpoint.repairs.text_config import text_config
+from seatrial.checkpoint.repos.files import MIB, Files, quoted
 from seatrial.errors import BadModel
 
 NAME = "config.json"

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from seatrial.checkpoint.architectures.blueprint import OWN_CONFIG, Blueprint, no_place_for
 from seatrial.checkpoint.architectures.quantized import unpacked, weight_name
 from seatrial.checkpoint.config import Config, declared_class, role_of, unknown_class
-from seatrial.checkpoint.files import quoted
 from seatrial.checkpoint.refusals.formats import check_gathered, check_plain
 from seatrial.checkpoint.repairs.arrangement import Arrangement, arrange, as_it_is, without_wrappers
 from seatrial.checkpoint.repairs.names import Names, unwrapped
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.errors import BadModel
 

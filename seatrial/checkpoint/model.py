@@ -8,10 +8,10 @@ from seatrial.checkpoint import config as config_file
 from seatrial.checkpoint.architectures.blueprint import Blueprint
 from seatrial.checkpoint.config import Config, Role, read_config, role_of
 from seatrial.checkpoint.contents import Contents, fewest_parameters, read_contents
-from seatrial.checkpoint.files import Files, quoted
 from seatrial.checkpoint.plan import ShardPlan, plan_shards
 from seatrial.checkpoint.repairs import heads
 from seatrial.checkpoint.repairs.arrangement import as_it_is
+from seatrial.checkpoint.repos.files import Files, quoted
 from seatrial.checkpoint.schemes import Linears, Recipe, recipe_for
 from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings, side_files
 from seatrial.checkpoint.tensors import FLOATS, Tensor

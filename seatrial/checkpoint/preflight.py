@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from seatrial.checkpoint import sizing, weights
+from seatrial.checkpoint import weights
 from seatrial.checkpoint.adapters.examine import examine
 from seatrial.checkpoint.chat import ChatFiles, inspect_chat, persona_notes
 from seatrial.checkpoint.config import Role
-from seatrial.checkpoint.demand import context_in_cache, demand_of
 from seatrial.checkpoint.engines import check_image_loads, check_transformers_loads
-from seatrial.checkpoint.files import StoredFiles, quoted
+from seatrial.checkpoint.hardware import sizing
+from seatrial.checkpoint.hardware.demand import context_in_cache, demand_of
 from seatrial.checkpoint.model import Checkpoint
+from seatrial.checkpoint.repos.files import StoredFiles, quoted
+from seatrial.checkpoint.repos.sources import locate
 from seatrial.checkpoint.side_files import LIMITS, cleaned, read_settings
-from seatrial.checkpoint.sources import locate
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.prepared import manifest

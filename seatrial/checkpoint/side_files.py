@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from seatrial.checkpoint import config
-from seatrial.checkpoint.files import MIB, Files
+from seatrial.checkpoint.repos.files import MIB, Files
 from seatrial.errors import BadModel
 
 LIMITS = {

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from seatrial.checkpoint.files import MIB, Files, parse_object, quoted, refuse_pointer
+from seatrial.checkpoint.repos.files import MIB, Files, parse_object, quoted, refuse_pointer
 from seatrial.errors import BadModel
 
 HEADER_LIMIT = 16 * MIB

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from seatrial.checkpoint.files import MIB, Files, quoted, refuse_pointer
 from seatrial.checkpoint.refusals.formats import explain_no_weights
+from seatrial.checkpoint.repos.files import MIB, Files, quoted, refuse_pointer
 from seatrial.checkpoint.tensors import Shard, Tensor, header_length, read_shard
 from seatrial.errors import BadModel
 

@@ -2,22 +2,22 @@
 
 from contextlib import AbstractContextManager
 
-from seatrial.registry.aliases import Aliases
-from seatrial.registry.battles import Battles
-from seatrial.registry.comparisons import Comparisons
-from seatrial.registry.database import Database
+from seatrial.registry.arena.battles import Battles
+from seatrial.registry.arena.comparisons import Comparisons
+from seatrial.registry.arena.feedback import FeedbackBook
+from seatrial.registry.arena.ratings import Ratings
 from seatrial.registry.events import Events
 from seatrial.registry.facts import Facts
-from seatrial.registry.feedback import FeedbackBook
-from seatrial.registry.keys import Keys
 from seatrial.registry.leases import Leases
 from seatrial.registry.listing import Listing
 from seatrial.registry.logs import Logs
 from seatrial.registry.places import Places
-from seatrial.registry.ratings import Ratings
+from seatrial.registry.sql.database import Database
 from seatrial.registry.stress_runs import StressRuns
 from seatrial.registry.submissions import Submissions
-from seatrial.registry.usage import Usage
+from seatrial.registry.traffic.aliases import Aliases
+from seatrial.registry.traffic.keys import Keys
+from seatrial.registry.traffic.usage import Usage
 from seatrial.registry.work_queue import WorkQueue
 
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
-from seatrial.registry.tables import inbox, outbox
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import inbox, outbox
 from seatrial.values import Value
 
 INBOX_SECONDS = 30 * 86400  # longer than any sender goes on retrying one id

@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
-from seatrial.registry.tables import facts, submissions
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import facts, submissions
 from seatrial.values import Value
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from seatrial.errors import Superseded
-from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, LeaseState
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import submissions as table
 from seatrial.registry.submissions import Submissions
-from seatrial.registry.tables import submissions as table
 from seatrial.values import Value
 from seatrial.work import processes
 

@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from seatrial.errors import Corrupt
-from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.logs import storable
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import ratings, submissions, tallies
 from seatrial.registry.submissions import no_such, read_entry
-from seatrial.registry.tables import ratings, submissions, tallies
 from seatrial.registry.work_queue import WorkQueue
 from seatrial.submission import names
 from seatrial.submission.inspection import ModelFacts

@@ -5,9 +5,9 @@ import time
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
-from seatrial.registry.tables import logs, submissions
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import logs, submissions
 from seatrial.submission.records import LogLine
 
 ENTRY_LENGTH = 8000

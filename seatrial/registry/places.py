@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Unpack
 import sqlalchemy as sa
 
 from seatrial.registry.changes import PlaceChanges
-from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, service_state
 from seatrial.registry.leases import is_live
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import claims
+from seatrial.registry.sql.tables import submissions as table
 from seatrial.registry.submissions import Submissions
-from seatrial.registry.tables import claims
-from seatrial.registry.tables import submissions as table
 from seatrial.submission.lifecycle import Phase, Status
 from seatrial.submission.records import ServiceStateName
 

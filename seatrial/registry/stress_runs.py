@@ -4,9 +4,9 @@ import time
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
 from seatrial.registry.logs import storable
-from seatrial.registry.tables import stress_runs
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import stress_runs
 from seatrial.values import Value
 
 LOST_SECONDS = 180

@@ -13,12 +13,12 @@ from pydantic_core import to_jsonable_python
 
 from seatrial.errors import Conflict, Corrupt, NotFound
 from seatrial.registry.changes import Changes, NewEntry
-from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.events import Events
 from seatrial.registry.logs import Logs, storable
-from seatrial.registry.tables import history, reserved_names
-from seatrial.registry.tables import submissions as table
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import history, reserved_names
+from seatrial.registry.sql.tables import submissions as table
 from seatrial.submission import lifecycle, names
 from seatrial.submission.lifecycle import Phase, Status
 from seatrial.submission.records import Change

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry
 from seatrial.registry.leases import is_live
-from seatrial.registry.tables import submissions as table
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import submissions as table
 from seatrial.submission.lifecycle import Status
 
 

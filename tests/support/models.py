@@ -14,7 +14,7 @@ from seatrial.config.environment import tool_cache
 from seatrial.config.settings import Settings
 from seatrial.store import Location
 from seatrial.work.jobs import Preparation, QuantizeJob
-from tests.support.hub import hub  # noqa: F401 - a fixture, for every test that loads this plugin
+from tests.support.stand_ins.hub import hub  # noqa: F401 - a fixture, for every test that loads this plugin
 from tests.support.tools import Recorder
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -12,9 +12,9 @@ from seatrial.prepared.manifest import Manifest
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Phase, Status
-from tests.support import scripted_predictor
 from tests.support.records import add_record
 from tests.support.site import Site
+from tests.support.stand_ins import scripted_predictor
 
 Event = namedtuple("Event", "kind service pid running")
 

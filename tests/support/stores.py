@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from seatrial.store import Location
-from tests.support.faulty_proxy import faulty_proxy
+from tests.support.stand_ins.faulty_proxy import faulty_proxy
 from tests.support.tools import free_port, listening, tool, until
 
 

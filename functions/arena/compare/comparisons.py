@@ -8,13 +8,13 @@ from functions.context import Platform
 from functions.submissions.limits import spend_submit
 from seatrial.callers import Caller
 from seatrial.checkpoint.isolation import inspect_reward_in_child
-from seatrial.checkpoint.login import ambient_token
 from seatrial.checkpoint.preflight import inspect_reward
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.comparing.export import ExportFormat, export
 from seatrial.comparing.prompts import Prompt
 from seatrial.comparing.records import ComparedPrompt, Comparison, ComparisonRequest
 from seatrial.errors import Busy, Conflict, InvalidInput, TooLarge
-from seatrial.registry.comparisons import ComparisonPlan, StoredComparison, no_such_comparison
+from seatrial.registry.arena.comparisons import ComparisonPlan, StoredComparison, no_such_comparison
 from seatrial.submission.lifecycle import Status
 
 LISTED = 200

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from functions.arena.compare.expected import MIN_LEAD
 from functions.arena.compare.run import Run
 from gpu.scorers.judge import Judge
-from seatrial.checkpoint.login import ambient_token
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.comparing.records import ComparedPrompt, ComparedReply, Outcome, Verdict
 from seatrial.errors import Conflict, SeatrialError
 from seatrial.work.jobs import RewardJob, RewardText

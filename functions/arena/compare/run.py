@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from functions.context import Platform
 from seatrial.comparing.records import ComparedPrompt, Comparison
 from seatrial.errors import Superseded, Unavailable
-from seatrial.registry.comparisons import ComparisonLease
+from seatrial.registry.arena.comparisons import ComparisonLease
 
 OnProgress = Callable[[Comparison], None]
 T = TypeVar("T")

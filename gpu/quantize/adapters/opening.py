@@ -7,8 +7,8 @@ from pathlib import Path
 
 from seatrial.checkpoint.adapters.adapter import Adapter, Base, Merged, WeightFiles, merge
 from seatrial.checkpoint.config import role_of
-from seatrial.checkpoint.files import StoredFiles
-from seatrial.checkpoint.sources import download, reopen
+from seatrial.checkpoint.repos.files import StoredFiles
+from seatrial.checkpoint.repos.sources import download, reopen
 from seatrial.checkpoint.weights import read_headers
 from seatrial.store import Location
 from seatrial.submission.inspection import ModelFacts, Source

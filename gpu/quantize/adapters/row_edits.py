@@ -11,7 +11,7 @@ import numpy as np
 from gpu.quantize.adapters import compiled_product
 from seatrial.checkpoint.adapters.changes import AddedBias, Change, Changes, Located, LowRank, TokenRows
 from seatrial.checkpoint.adapters.floats import Floats, narrow, read_floats, widen
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.checkpoint.tensors import ITEM_BYTES, Tensor
 from seatrial.errors import BadModel
 

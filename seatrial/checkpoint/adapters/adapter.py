@@ -12,8 +12,8 @@ from seatrial.checkpoint.adapters.config import AdapterConfig, read_adapter_conf
 from seatrial.checkpoint.adapters.matching import match_tensors
 from seatrial.checkpoint.adapters.merged_files import MergedFiles
 from seatrial.checkpoint.config import Role
-from seatrial.checkpoint.files import Files, quoted
 from seatrial.checkpoint.model import Checkpoint
+from seatrial.checkpoint.repos.files import Files, quoted
 from seatrial.checkpoint.tensors import ITEM_BYTES
 from seatrial.checkpoint.weights import (
     INDEX,

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from seatrial.checkpoint.adapters.changes import Located
 from seatrial.checkpoint.architectures.catalog import catalog
 from seatrial.checkpoint.architectures.patterns import join_name, split_name
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.errors import BadModel
 
 HEAD = "lm_head.weight"

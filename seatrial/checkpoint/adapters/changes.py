@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from seatrial.checkpoint.files import Files
+from seatrial.checkpoint.repos.files import Files
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.checkpoint.weights import Weights
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import regex
 from pydantic import ConfigDict, Field, PositiveInt, PrivateAttr, ValidationError, model_validator
 
-from seatrial.checkpoint.files import MIB, Files, quoted
+from seatrial.checkpoint.repos.files import MIB, Files, quoted
 from seatrial.errors import BadModel
 from seatrial.values import NotBoolean, Value, explain
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from seatrial.checkpoint.adapters.adapter import Adapter, Base, holds_adapter, holds_model, merge
 from seatrial.checkpoint.adapters.config import NAME
 from seatrial.checkpoint.config import Role
-from seatrial.checkpoint.files import Files, quoted
 from seatrial.checkpoint.model import Checkpoint
-from seatrial.checkpoint.sources import locate
+from seatrial.checkpoint.repos.files import Files, quoted
+from seatrial.checkpoint.repos.sources import locate
 from seatrial.config.settings import Storage
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.submission.inspection import Source

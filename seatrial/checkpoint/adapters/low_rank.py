@@ -6,7 +6,7 @@ from itertools import count, takewhile
 from seatrial.checkpoint.adapters.changes import AddedBias, Edit, Located, LowRank
 from seatrial.checkpoint.adapters.config import MERGE_IT_YOURSELF, NAME, AdapterConfig
 from seatrial.checkpoint.adapters.modules import Factors
-from seatrial.checkpoint.files import MIB, quoted
+from seatrial.checkpoint.repos.files import MIB, quoted
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.errors import BadModel
 

@@ -9,7 +9,7 @@ from seatrial.checkpoint.adapters.changes import Change, Changes, Edit, Located,
 from seatrial.checkpoint.adapters.config import NAME, AdapterConfig
 from seatrial.checkpoint.adapters.low_rank import WRONG_BASE
 from seatrial.checkpoint.adapters.modules import AdapterTensors, Factors, group_tensors
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.checkpoint.tensors import FLOATS, Tensor
 from seatrial.errors import BadModel
 

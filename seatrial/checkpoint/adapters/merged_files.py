@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from seatrial.checkpoint.adapters.changes import Change
-from seatrial.checkpoint.files import Files
+from seatrial.checkpoint.repos.files import Files
 from seatrial.checkpoint.side_files import LIMITS
 from seatrial.checkpoint.tensors import ITEM_BYTES, Shard
 

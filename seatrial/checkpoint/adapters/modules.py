@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from seatrial.checkpoint.adapters.changes import Located
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.errors import BadModel
 
 # peft leaves the adapter's own name, "default", out of what it saves. A state dict saved by hand still has it.

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from seatrial.checkpoint.architectures.catalog import Kind, Layout, Rule
 from seatrial.checkpoint.architectures.formulas import Sizes
 from seatrial.checkpoint.architectures.patterns import join_name, split_name
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.checkpoint.tensors import FLOATS, Tensor
 from seatrial.errors import BadModel
 

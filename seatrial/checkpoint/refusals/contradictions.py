@@ -4,7 +4,7 @@ from typing import Any
 
 from seatrial.checkpoint.architectures.catalog import ConfigClass, catalog
 from seatrial.checkpoint.architectures.formulas import Sizes
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.errors import BadModel
 
 LARGEST_NUMBER = 2**26

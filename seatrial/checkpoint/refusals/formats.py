@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from seatrial.checkpoint.files import Files, quoted
+from seatrial.checkpoint.repos.files import Files, quoted
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.errors import BadModel
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from seatrial.checkpoint.architectures.blueprint import OWN_CONFIG, Blueprint, no_place_for
 from seatrial.checkpoint.architectures.patterns import join_name, split_name
-from seatrial.checkpoint.files import quoted
 from seatrial.checkpoint.repairs.names import Names, unwrapped
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.errors import BadModel
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from seatrial.checkpoint.architectures.catalog import ConfigClass
 from seatrial.checkpoint.architectures.formulas import Sizes
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.errors import BadModel
 
 _JSON_KINDS = {bool: "bool", int: "int", float: "float", str: "str", list: "list", dict: "dict", type(None): "null"}

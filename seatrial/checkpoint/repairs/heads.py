@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from seatrial.checkpoint.files import MIB, Files
+from seatrial.checkpoint.repos.files import MIB, Files
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.checkpoint.weights import Weights
 from seatrial.errors import BadModel

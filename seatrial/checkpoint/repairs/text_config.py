@@ -3,7 +3,7 @@
 from typing import Any
 
 from seatrial.checkpoint.architectures.catalog import Wrapper, catalog
-from seatrial.checkpoint.files import quoted
+from seatrial.checkpoint.repos.files import quoted
 from seatrial.errors import BadModel
 
 _SHARED_KEYS = ("dtype", "torch_dtype", "bos_token_id", "eos_token_id", "pad_token_id", "quantization_config")

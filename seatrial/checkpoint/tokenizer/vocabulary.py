@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from seatrial.checkpoint.files import Files
+from seatrial.checkpoint.repos.files import Files
 from seatrial.checkpoint.side_files import LIMITS
 from seatrial.checkpoint.tokenizer.pipeline import check_growth, outline
 from seatrial.errors import BadModel

@@ -9,7 +9,7 @@ from functions.arena.retirement import verdicts
 from functions.operating.sweep import sweep
 from functions.submissions.status import request
 from seatrial.callers import OPERATOR
-from seatrial.registry.ratings import Standing
+from seatrial.registry.arena.ratings import Standing
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Score
 from tests.support.records import add_record

@@ -7,7 +7,7 @@ from functions.capacity import gate, upkeep
 from functions.operating.sweep import sweep
 from infra.local import target
 from seatrial.errors import Conflict
-from seatrial.registry.tables import outbox
+from seatrial.registry.sql.tables import outbox
 from tests.support.pool import add_sleepers, ask, state
 from tests.support.tools import until
 

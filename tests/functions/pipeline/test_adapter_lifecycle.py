@@ -3,7 +3,7 @@
 import json
 
 from functions.operating.incoming_webhooks import receive_hub
-from tests.support.adapters import small_adapter
+from tests.support.checkpoints.adapters import small_adapter
 from tests.support.site import Site
 
 SECRET = "a secret of the Hub's"

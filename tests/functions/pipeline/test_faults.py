@@ -8,10 +8,10 @@ import boto3
 import pytest
 
 from tests.support.databases import new_database
-from tests.support.faulty_proxy import faulty_proxy
 from tests.support.models import tiny
-from tests.support.relay import relay
 from tests.support.site import SHORT, Site
+from tests.support.stand_ins.faulty_proxy import faulty_proxy
+from tests.support.stand_ins.relay import relay
 from tests.support.stores import new_bucket
 from tests.support.tools import free_port, until
 

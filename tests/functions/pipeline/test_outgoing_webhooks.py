@@ -12,11 +12,12 @@ from functions.operating.secret_checks import secret_checks
 from functions.operating.sweep import sweep
 from functions.pipeline import outgoing_webhooks
 from seatrial.errors import Unauthorized
-from seatrial.registry import events, tables
+from seatrial.registry import events
+from seatrial.registry.sql import tables
 from seatrial.submission.lifecycle import Status
-from tests.support.hub import serving
 from tests.support.records import add_record
 from tests.support.site import Site
+from tests.support.stand_ins.hub import serving
 
 INCOMING, OUTGOING = ("whsec_" + base64.b64encode(text).decode() for text in (b"may tear down", b"may only listen"))
 

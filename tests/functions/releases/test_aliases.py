@@ -17,7 +17,7 @@ from functions.submissions.submit import blend
 from seatrial import Client, Conflict, InvalidInput, NotFound, Reply
 from seatrial.callers import OPERATOR, Caller
 from seatrial.errors import Forbidden
-from seatrial.registry import tables
+from seatrial.registry.sql import tables
 from seatrial.releases import Alias, Canary
 from seatrial.votes import Feedback
 from tests.support.browser import web_app

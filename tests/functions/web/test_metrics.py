@@ -5,8 +5,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from functions.operating.sweep import sweep
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Stage
-from tests.support.dripping import dripping
 from tests.support.records import add_record
+from tests.support.stand_ins.dripping import dripping
 
 
 def scrape(client):

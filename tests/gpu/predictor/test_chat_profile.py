@@ -16,7 +16,7 @@ from seatrial.serving.openai_requests import ChatCompletionRequest
 from seatrial.serving.predictor_client import ChatRequest
 from seatrial.store import Location
 from seatrial.submission.fields import ChatFacts, GenerationParams
-from tests.support.chat_models import MESSAGES, chat_model
+from tests.support.checkpoints.chat_models import MESSAGES, chat_model
 from tests.support.predictors import GREETING, spec_for
 
 PARAMS = GenerationParams(temperature=0, stopping_words=[], best_of=3, max_input_tokens=299, max_output_tokens=299)

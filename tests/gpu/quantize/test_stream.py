@@ -12,8 +12,8 @@ from gpu.quantize.blocks import Conversion
 from gpu.quantize.kernels import numpy_kernel
 from gpu.quantize.kernels.choice import cpu_kernel
 from gpu.quantize.layout import output_shards, share_out
-from seatrial.checkpoint.files import Files
 from seatrial.checkpoint.plan import ShardPlan, Span
+from seatrial.checkpoint.repos.files import Files
 from seatrial.checkpoint.schemes import Recipe
 from seatrial.checkpoint.tensors import Shard, Tensor
 from seatrial.errors import Unavailable

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.cluster.control_plane import ENVIRONMENT
-from tests.support.relay import relay
+from tests.support.stand_ins.relay import relay
 
 SECONDS = float(os.environ.get("SEATRIAL_TEST_OUTAGE_SECONDS", 0))
 CUTS = [("cluster", "Waiting for")]

@@ -4,7 +4,7 @@ from seatrial.checkpoint.preflight import preflight
 from seatrial.config.settings import Settings
 from seatrial.errors import InvalidInput
 from seatrial.submission.fields import TOP_K_OFF, Submission, SubmitRequest
-from tests.support.chat_models import TEMPLATE, chat_model
+from tests.support.checkpoints.chat_models import TEMPLATE, chat_model
 from tests.support.models import edit_json
 
 

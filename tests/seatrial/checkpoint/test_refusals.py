@@ -12,7 +12,7 @@ from seatrial.checkpoint.preflight import preflight
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput, Unavailable
 from seatrial.submission.fields import Submission
-from tests.support.architectures import save_tiny
+from tests.support.checkpoints.architectures import save_tiny
 from tests.support.models import edit_json, edited_weights, quantized, reshard, tiny
 
 UP = "model.layers.1.mlp.up_proj"

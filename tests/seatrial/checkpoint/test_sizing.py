@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from seatrial.checkpoint.sizing import Demand, chat_cache_tokens, choose, likely_scheme, persona_cache_tokens
+from seatrial.checkpoint.hardware.sizing import Demand, chat_cache_tokens, choose, likely_scheme, persona_cache_tokens
 from seatrial.config.settings import GpuOffer
 from seatrial.errors import BadModel, InvalidInput
 from seatrial.submission.fields import GenerationParams

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from seatrial.registry.ratings import Rating
+from seatrial.registry.arena.ratings import Rating
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.selection import Order, Selection
 from tests.functions.web.console.simulated import add_measured

@@ -10,7 +10,8 @@ from alembic.migration import MigrationContext
 
 from seatrial.callers import digest
 from seatrial.errors import Busy, Conflict, NotFound, SeatrialError, Superseded
-from seatrial.registry import Registry, tables
+from seatrial.registry import Registry
+from seatrial.registry.sql import tables
 from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Gpu, Reply

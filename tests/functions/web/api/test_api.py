@@ -14,9 +14,9 @@ import pytest
 from standardwebhooks import Webhook
 
 import seatrial
-from tests.support.hub import hub_server, serving
 from tests.support.records import add_record
 from tests.support.site import Site
+from tests.support.stand_ins.hub import hub_server, serving
 from tests.support.tools import until
 
 SECRET = "whsec_" + base64.b64encode(b"the secret of the webhooks").decode()

@@ -12,11 +12,11 @@ import seatrial
 from functions.arena import battles
 from seatrial.callers import OPERATOR
 from tests.support.browser import web_app
-from tests.support.chat_models import MESSAGES, chat_model
-from tests.support.dripping import dripping
+from tests.support.checkpoints.chat_models import MESSAGES, chat_model
 from tests.support.predictors import GREETING, answering, said
 from tests.support.records import add_record
 from tests.support.site import Site
+from tests.support.stand_ins.dripping import dripping
 from tests.support.tools import until
 
 pytestmark = [

@@ -7,9 +7,9 @@ from functions.operating import keys
 from functions.submissions import status
 from seatrial.callers import OPERATOR, PLATFORM_ACTORS, digest
 from seatrial.errors import InvalidInput
-from seatrial.registry import tables
+from seatrial.registry.sql import tables
 from tests.functions.web.console.visitor import Visitor
-from tests.support.dripping import dripping
+from tests.support.stand_ins.dripping import dripping
 from tests.support.tools import ROOT
 
 KEYLESS = ("/health", "/leaderboard", "/competitions", "/webhooks/")

@@ -5,7 +5,7 @@ import random
 import time
 
 from functions.arena.refit import refit
-from seatrial.registry import tables
+from seatrial.registry.sql import tables
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Example, Gpu, Score, Stage, StressReport
 from seatrial.votes import Feedback

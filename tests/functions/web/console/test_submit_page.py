@@ -7,7 +7,7 @@ from seatrial.submission.fields import GenerationParams, Submission
 from seatrial.submission.formatter import Formatter
 from seatrial.submission.selection import Selection
 from tests.functions.web.console.visitor import Page, text
-from tests.support.chat_models import chat_model
+from tests.support.checkpoints.chat_models import chat_model
 from tests.support.records import add_record
 
 AWKWARD = Submission(

@@ -5,11 +5,13 @@ import pytest
 import sqlalchemy as sa
 
 from functions.capacity import gate
-from seatrial.registry import Registry, tables, usage
+from seatrial.registry import Registry
+from seatrial.registry.sql import tables
+from seatrial.registry.traffic import usage
 from tests.support.databases import new_database
-from tests.support.dripping import dripping
 from tests.support.predictors import answering, said
-from tests.support.relay import relay
+from tests.support.stand_ins.dripping import dripping
+from tests.support.stand_ins.relay import relay
 from tests.support.tools import until
 
 TALK = {"chat_history": [{"sender": "user", "message": "hi"}]}

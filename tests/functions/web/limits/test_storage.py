@@ -1,6 +1,6 @@
 import sqlalchemy as sa
 
-from seatrial.registry import tables
+from seatrial.registry.sql import tables
 from tests.support.predictors import answering, said
 
 

@@ -17,8 +17,8 @@ from seatrial.serving.predictor_client import ChatRequest, is_ready, stream
 from seatrial.serving.spec import TOKEN_VARIABLE
 from seatrial.store import Location
 from tests.support.predictors import GREETING, predictor, spec_for, stored
+from tests.support.stand_ins.vllm_stand_in import install
 from tests.support.tools import listening, until
-from tests.support.vllm_stand_in import install
 
 CHAT = {"conversation": {}}
 

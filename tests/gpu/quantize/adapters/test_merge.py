@@ -12,7 +12,7 @@ from gpu.quantize import stream
 from seatrial.errors import BadModel
 from seatrial.prepared.manifest import read_manifest
 from seatrial.store import Location
-from tests.support.adapters import merged_by_peft, write_adapter
+from tests.support.checkpoints.adapters import merged_by_peft, write_adapter
 from tests.support.models import edit_json, quantized, reshard, tiny
 
 ALL = {"target_modules": "all-linear"}

@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM, CompressedTensorsConfig
 
 from gpu.models.weights import load_language_model
 from seatrial.checkpoint.architectures.catalog import catalog
-from tests.support.architectures import distance, logits, save_tiny
+from tests.support.checkpoints.architectures import distance, logits, save_tiny
 from tests.support.models import edited_weights, quantized
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Most of these architectures warn of something at a tiny size.

@@ -14,7 +14,7 @@ from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, Corrupt, InvalidInput
 from seatrial.store import Location
 from seatrial.submission.fields import Submission
-from tests.support.adapters import small_adapter
+from tests.support.checkpoints.adapters import small_adapter
 from tests.support.models import edit_json, quantized, tiny
 
 Q_PROJ = "model.layers.0.self_attn.q_proj"

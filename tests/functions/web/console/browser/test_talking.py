@@ -9,9 +9,9 @@ from functions.arena import battles
 from functions.submissions.sleep import wake
 from seatrial.callers import OPERATOR
 from tests.support.browser import key, press
-from tests.support.dripping import dripping
 from tests.support.pool import add_sleepers
 from tests.support.records import add_record
+from tests.support.stand_ins.dripping import dripping
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from seatrial.submission.formatter import Conversation
 from seatrial.submission.lifecycle import Status
 from seatrial.votes import Battle
 from tests.support.browser import clean_page, key, press, sign_in
-from tests.support.dripping import dripping
 from tests.support.models import REAL_MODEL, REAL_REWARD
 from tests.support.records import add_record
+from tests.support.stand_ins.dripping import dripping
 
 MARKUP = "<img src=x onerror=alert(1)>"
 PIPELINE = 400_000

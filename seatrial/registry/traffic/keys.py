@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from seatrial.callers import OPERATOR, PLATFORM_ACTORS, Caller, KeyRecord, NewKey, Scope, digest
 from seatrial.errors import Busy, InvalidInput, NotFound
-from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
-from seatrial.registry.tables import keys, rates
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import keys, rates
 
 ID_LENGTH = 12
 """A key's id is the start of its digest."""

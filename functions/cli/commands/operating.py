@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from functions.cli import keys, options, output
+from functions.cli import options, output
+from functions.cli.commands import keys
 from functions.cli.options import Env, Id, Json
 
 app = typer.Typer()

@@ -2,8 +2,8 @@
 
 import math
 
-from seatrial.checkpoint import sizing
 from seatrial.checkpoint.config import Config
+from seatrial.checkpoint.hardware import sizing
 from seatrial.checkpoint.model import Checkpoint
 from seatrial.checkpoint.schemes import GROUPS
 

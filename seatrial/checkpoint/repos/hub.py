@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 import httpx
 
-from seatrial.checkpoint.files import MIB, Files, quoted
-from seatrial.checkpoint.login import ambient_token as ambient_token
+from seatrial.checkpoint.repos.files import MIB, Files, quoted
+from seatrial.checkpoint.repos.login import ambient_token as ambient_token
 from seatrial.errors import BadModel, Corrupt, InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import retry_after, with_retries
 

@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from seatrial.callers import OPERATOR
 from seatrial.errors import Conflict, Corrupt, InvalidInput, NotFound
-from seatrial.registry.database import Database
 from seatrial.registry.entry import Entry, timestamp
 from seatrial.registry.events import Events
 from seatrial.registry.logs import Logs, storable
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import alias_history, aliases
+from seatrial.registry.sql.tables import submissions as submissions_table
 from seatrial.registry.submissions import Submissions, read_entry
-from seatrial.registry.tables import alias_history, aliases
-from seatrial.registry.tables import submissions as submissions_table
 from seatrial.releases import Alias, AliasAction, AliasChange, Canary, Rollback
 from seatrial.submission.lifecycle import Status
 

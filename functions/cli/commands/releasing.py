@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from functions.cli import comparing, options, output
+from functions.cli import options, output
+from functions.cli.commands import comparing
 from functions.cli.options import Env, Id, Json
 from seatrial.errors import InvalidInput
 

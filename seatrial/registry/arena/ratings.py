@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
-from seatrial.registry.tables import pairs, ratings, submissions, tallies
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import pairs, ratings, submissions, tallies
 from seatrial.submission.lifecycle import Status
 
 _BATCH = 10_000

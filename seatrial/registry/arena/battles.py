@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from seatrial.errors import Conflict, NotFound
-from seatrial.registry.database import Database
 from seatrial.registry.logs import storable
-from seatrial.registry.tables import battles, pairs, tallies
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import battles, pairs, tallies
 from seatrial.votes import Battle, Vote
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
-from seatrial.checkpoint.files import MIB, Files, StoredFiles, quoted
+from seatrial.checkpoint.repos.files import MIB, Files, StoredFiles, quoted
 from seatrial.config.settings import Storage
 from seatrial.errors import BadModel, Corrupt, InvalidInput
 from seatrial.prepared import manifest
@@ -30,7 +30,7 @@ def locate(text: str, storage: Storage, *, token: str | None, hub_only: bool) ->
         # Unlike pathlib's, these answer False for a name that is too long or has an unknown ~user.
         if text and os.path.isdir(os.path.expanduser(text.removeprefix("file://"))):  # noqa: PTH111, PTH112
             return _stored(Location.of(text))
-    from seatrial.checkpoint.hub import HubFiles, endpoint  # httpx is slow to load, and a folder does not need it
+    from seatrial.checkpoint.repos.hub import HubFiles, endpoint  # httpx is slow to load, and a folder does not need it
 
     hosts = rf"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)|{re.escape(endpoint())})"
     match = re.fullmatch(rf"{hosts}/{_REPO}(?:/(?:tree|commit)/{_REVISION})?/?(?:[?#].*)?", text)
@@ -46,7 +46,7 @@ def locate(text: str, storage: Storage, *, token: str | None, hub_only: bool) ->
 def reopen(source: Source, token: str | None) -> Files:
     if source.location is not None:
         return StoredFiles(source.location.open())
-    from seatrial.checkpoint.hub import HubFiles
+    from seatrial.checkpoint.repos.hub import HubFiles
 
     return HubFiles(source.name, source.revision, token)
 

@@ -4,8 +4,8 @@ import time
 
 import sqlalchemy as sa
 
-from seatrial.registry.database import Database
-from seatrial.registry.tables import feedback, tallies, thumbs_given
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import feedback, tallies, thumbs_given
 from seatrial.votes import Comment, Feedback
 
 

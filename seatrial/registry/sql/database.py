@@ -21,6 +21,7 @@ from seatrial.errors import InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import with_retries
 
 HEAD = "0005"
+_MIGRATIONS = Path(__file__).parents[1] / "migrations"
 
 
 class Database:
@@ -155,7 +156,7 @@ class Database:
         with self.write() as connection:
             self.serialize("migrate")
             settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             try:
                 command.upgrade(settings, HEAD)
             except util.CommandError:
@@ -184,7 +185,7 @@ def _engine(url: str) -> sa.Engine:
         return engine
     if parsed.get_backend_name() not in ("postgres", "postgresql"):
         raise InvalidInput("SEATRIAL_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH.")
-    from seatrial.registry.postgres import bounded_connector, replace_if_closed
+    from seatrial.registry.sql.postgres import bounded_connector, replace_if_closed
 
     creator = bounded_connector(parsed.set(drivername="postgresql").render_as_string(hide_password=False), timeout)
     engine = sa.create_engine("postgresql+psycopg://", creator=creator, **options)

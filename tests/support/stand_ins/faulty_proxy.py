@@ -14,7 +14,7 @@ import threading
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 
-from tests.support.hub import serving
+from tests.support.stand_ins.hub import serving
 
 
 class Proxy:

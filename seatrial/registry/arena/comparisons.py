@@ -12,13 +12,13 @@ import sqlalchemy as sa
 from seatrial.comparing.prompts import Prompt
 from seatrial.comparing.records import ComparedPrompt, ComparedReply, Comparison, ComparisonStatus, Findings, Verdict
 from seatrial.errors import NotFound, Superseded
-from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
-from seatrial.registry.tables import comparison_prompts as prompts_table
-from seatrial.registry.tables import comparison_replies as replies_table
-from seatrial.registry.tables import comparison_verdicts as verdicts_table
-from seatrial.registry.tables import comparisons as table
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import comparison_prompts as prompts_table
+from seatrial.registry.sql.tables import comparison_replies as replies_table
+from seatrial.registry.sql.tables import comparison_verdicts as verdicts_table
+from seatrial.registry.sql.tables import comparisons as table
 from seatrial.submission.inspection import ModelFacts
 from seatrial.values import Value
 from seatrial.work import processes

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from seatrial.errors import SeatrialError
-from seatrial.registry.database import Database
 from seatrial.registry.entry import timestamp
 from seatrial.registry.logs import storable
-from seatrial.registry.tables import samples, usage
+from seatrial.registry.sql.database import Database
+from seatrial.registry.sql.tables import samples, usage
 from seatrial.submission.records import Hour, Reply
 from seatrial.work.jobs import Exchange
 

@@ -1,0 +1,1 @@
+"""What a model needs of a GPU, and the cheapest that has it."""

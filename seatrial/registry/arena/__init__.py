@@ -1,0 +1,1 @@
+"""What is stored about which model is better: battles, feedback, ratings and comparisons."""

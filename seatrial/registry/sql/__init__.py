@@ -1,0 +1,1 @@
+"""The schema, and connections that behave alike on SQLite and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Tiny model repos of particular kinds."""
