@@ -8,6 +8,8 @@ import pytest
 import typer
 
 from functions.cli.main import app
+from infra.kserve import resources
+from seatrial.config.environment import _OVERRIDES
 from tests.support.models import REAL_MODEL, REAL_REWARD
 from tests.support.site import Site
 from tests.support.tools import ROOT
@@ -46,6 +48,18 @@ def test_every_command_in_the_docs_exists_with_its_flags():
             command = command.commands[words.pop(0)]
         flags = {flag for param in command.params for flag in param.opts}
         assert {word for word in words if re.match(r"--?[a-z]", word)} <= flags, line
+
+
+def test_every_variable_that_a_page_names_is_in_the_code():
+    folders = ("seatrial", "functions", "gpu", "infra", "tests")
+    code = "\n".join(path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.py"))
+    known = set(re.findall(r"SEATRIAL_\w+", code))
+    # The code puts these names together from parts, so they are nowhere in its text.
+    known |= set(resources._KEYS.values())
+    known |= {f"SEATRIAL_{environment}{name}" for name in _OVERRIDES for environment in ("", "STAGING_", "PROD_")}
+    named = {name for page in PAGES for name in re.findall(r"SEATRIAL_\w+", page.read_text())}
+    assert len(named) > 20
+    assert named - known == set()
 
 
 def test_the_python_example_runs(tmp_path, hub, tiny_model, tiny_reward):
