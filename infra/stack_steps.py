@@ -7,11 +7,12 @@ import json
 import re
 import subprocess
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import assert_never
 
-from infra.engine.provider_host import start_provider
-from infra.engine.request import EngineRefused, Request
+from infra.engine.provider_host import running_provider
+from infra.engine.request import EngineRefused, Request, Step
 from seatrial.work.children import Reporter, serve_parent
 
 _CHANGE = re.compile(r"\s*[-+~]+\s+\S*:(\w+) (\S+) (created|updated|replaced|deleted)\b")
@@ -25,26 +26,30 @@ def run_steps(request: Request, reporter: Reporter) -> str | None:
         if change and change[1] not in ("Stack", "Submission", "kubernetes"):
             reporter.log(f"Pulumi {change[3]} {change[1]} {change[2]}")
 
-    if {"up", "destroy"} & set(request["steps"]):
-        start_provider(Path(request["folder"]))
+    needs_provider = {"up", "destroy"} & set(request["steps"])
     try:
-        for step in request["steps"]:
-            match step:
-                case "create":
-                    _create(request)
-                case "clear_pending":
-                    _clear_pending(request)
-                case "up":
-                    from infra.inline_program import up
-
-                    up(request, report)
-                case "destroy":
-                    _pulumi(request, "destroy", "--yes", "--skip-preview", on_output=report)
-                case _:
-                    assert_never(step)
+        with running_provider(Path(request["folder"])) if needs_provider else nullcontext():
+            for step in request["steps"]:
+                _run_step(step, request, report)
     except EngineRefused as refusal:
         return str(refusal)
     return None
+
+
+def _run_step(step: Step, request: Request, report: Callable[[str], None]) -> None:
+    match step:
+        case "create":
+            _create(request)
+        case "clear_pending":
+            _clear_pending(request)
+        case "up":
+            from infra.inline_program import up
+
+            up(request, report)
+        case "destroy":
+            _pulumi(request, "destroy", "--yes", "--skip-preview", on_output=report)
+        case _:
+            assert_never(step)
 
 
 def _create(request: Request) -> None:

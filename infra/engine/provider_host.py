@@ -3,6 +3,8 @@
 import shlex
 import subprocess
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from seatrial.work.children import python
@@ -19,8 +21,9 @@ exec sleep 86400
 """
 
 
-def start_provider(folder: Path) -> None:
-    """`folder`/bin must be on the engine's PATH. The provider ends with all else that this child process started."""
+@contextmanager
+def running_provider(folder: Path) -> Iterator[None]:
+    """`folder`/bin must be on the engine's PATH."""
     port_file, plugin = folder / "provider-port", folder / "bin/pulumi-resource-seatrial"
     port_file.unlink(missing_ok=True)
     plugin.write_text(_PLUGIN.format(port=shlex.quote(str(port_file)), provider=shlex.join(_COMMAND)))
@@ -35,3 +38,8 @@ def start_provider(folder: Path) -> None:
         draft.rename(port_file)
 
     threading.Thread(target=publish_port, daemon=True).start()
+    try:
+        yield
+    finally:
+        provider.kill()  # The engine ends only the plugin, which is not this process.
+        provider.wait()
