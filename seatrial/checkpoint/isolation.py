@@ -12,6 +12,7 @@ from functools import partial
 from typing import TypeVar
 
 from seatrial.checkpoint.preflight import inspect_reward, preflight
+from seatrial.checkpoint.repos.sources import match_hub_repo
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, SeatrialError, Unavailable, describe
 from seatrial.submission.fields import Submission
@@ -27,14 +28,16 @@ Found = TypeVar("Found")
 
 def preflight_in_child(submission: Submission, settings: Settings, *, token: str | None) -> Inspection:
     """For callers who may name only repos on the Hub."""
-    return _in_child(partial(preflight, submission, settings, token=token, hub_only=True))
+    return _in_child(submission.model_repo, partial(preflight, submission, settings, token=token, hub_only=True))
 
 
 def inspect_reward_in_child(repo: str, settings: Settings, *, token: str | None) -> ModelFacts:
-    return _in_child(partial(inspect_reward, repo, settings, token=token, hub_only=True))
+    return _in_child(repo, partial(inspect_reward, repo, settings, token=token, hub_only=True))
 
 
-def _in_child(inspect: Callable[[], Found]) -> Found:
+def _in_child(repo: str, inspect: Callable[[], Found]) -> Found:
+    if match_hub_repo(repo.strip()) is None:
+        return inspect()  # It refuses such a name before it reads anything, which is not worth a process.
     request = pickle.dumps((inspect, MEMORY_BYTES, CPU_SECONDS))
     environ = {**os.environ, **QUIET, "OPENBLAS_NUM_THREADS": "1"}
     try:

@@ -30,17 +30,25 @@ def locate(text: str, storage: Storage, *, token: str | None, hub_only: bool) ->
         # Unlike pathlib's, these answer False for a name that is too long or has an unknown ~user.
         if text and os.path.isdir(os.path.expanduser(text.removeprefix("file://"))):  # noqa: PTH111, PTH112
             return _stored(Location.of(text))
-    from seatrial.checkpoint.repos.hub import HubFiles, endpoint  # httpx is slow to load, and a folder does not need it
+    from seatrial.checkpoint.repos.hub import HubFiles  # httpx is slow to load, and a folder does not need it
 
-    hosts = rf"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)|{re.escape(endpoint())})"
-    match = re.fullmatch(rf"{hosts}/{_REPO}(?:/(?:tree|commit)/{_REVISION})?/?(?:[?#].*)?", text)
-    match = match or re.fullmatch(rf"{_REPO}(?:@{_REVISION})?", text)
-    if not match or ".." in unquote(text):
+    match = match_hub_repo(text)
+    if match is None:
         if hub_only:
             raise InvalidInput("this is no Hub repo. Give it as org/repo or org/repo@revision.")
         raise InvalidInput("there is no such folder, and it is no Hub repo. Give org/repo[@revision], or a folder.")
     files = HubFiles(match["repo"], match["revision"] and unquote(match["revision"]), token)
     return Source(kind="hub", name=match["repo"], revision=files.commit), files
+
+
+def match_hub_repo(text: str) -> re.Match[str] | None:
+    """The groups are `repo` and `revision`."""
+    from seatrial.checkpoint.repos.hub import endpoint
+
+    hosts = rf"(?:(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)|{re.escape(endpoint())})"
+    match = re.fullmatch(rf"{hosts}/{_REPO}(?:/(?:tree|commit)/{_REVISION})?/?(?:[?#].*)?", text)
+    match = match or re.fullmatch(rf"{_REPO}(?:@{_REVISION})?", text)
+    return None if ".." in unquote(text) else match
 
 
 def reopen(source: Source, token: str | None) -> Files:
