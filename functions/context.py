@@ -69,6 +69,10 @@ class Platform:
         assert entry.deployment.url, "only a deployed model has an endpoint"
         return self.services_of(entry).endpoint(entry.service, entry.deployment.url, entry.deployment.host)
 
+    def flush(self) -> None:
+        """Writes the usage counts that are still held in memory."""
+        self.registry.usage.flush()
+
     def close(self) -> None:
         self.on_close.close()
         self.registry.close()

@@ -33,7 +33,7 @@ class Meters:
     """What this process has served."""
 
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        self.collectors = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.requests = Counter(
             "seatrial_requests", "Requests that were answered.", ("method", "route", "status"), registry=registry
@@ -100,7 +100,7 @@ def metrics(platform: ThePlatform, caller: TheCaller, request: Request) -> Respo
     """In Prometheus's text format, for an admin's key."""
     state = request.app.state
     gauges = _Gauges(health(platform, caller), state.lanes)
-    return Response(generate_latest(state.meters.registry) + generate_latest(gauges), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(state.meters.collectors) + generate_latest(gauges), media_type=CONTENT_TYPE_LATEST)
 
 
 class _Gauges(Collector):

@@ -60,7 +60,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     to_thread.current_default_thread_limiter().total_tokens = slots + SPARE_THREADS
     yield
     # The signal that stops a server also ends its process, before anything else could write these.
-    await to_thread.run_sync(app.state.platform.registry.usage.flush)
+    await to_thread.run_sync(app.state.platform.flush)
 
 
 async def _to_console(_: Request) -> Response:

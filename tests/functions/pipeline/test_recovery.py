@@ -16,6 +16,8 @@ from tests.support.tools import until
 
 NAME, SERVICE = "tiny-llama_v1", "tiny-llama-v1"
 IN_PULUMI = "inside Pulumi"
+ENDLESS_STRESS = {"requests": 10_000}
+"""So that a deploy cannot end before the test has interrupted it."""
 
 
 @pytest.fixture
@@ -126,7 +128,20 @@ def test_work_that_keeps_killing_its_worker_is_failed_with_nothing_left(site, hu
     assert not site.processes()
 
 
+def read_until(site, worker, line):
+    """A tiny model is ready before Pulumi is done, so its predictor is held until the deploy has had to wait for it."""
+    if line != "Waiting for":
+        next(said for said in worker.stderr if line in said)
+        return
+    found, *_ = until(lambda: [trace for trace in site.traces(SERVICE) if trace.startswith("process")])
+    predictor = psutil.Process(int(found.removeprefix("process ")))
+    predictor.suspend()
+    next(said for said in worker.stderr if line in said)
+    predictor.resume()
+
+
 def test_a_teardown_during_a_deploy_wins(site, tiny_model):
+    site.configure(stress=ENDLESS_STRESS)
     with site.start("submit", tiny_model, *SHORT, "--json") as worker:
         until(lambda: any(trace.startswith("process") for trace in site.traces(SERVICE)))
         assert site.run("teardown", NAME)["status"] == "torndown"
@@ -138,8 +153,9 @@ def test_a_teardown_during_a_deploy_wins(site, tiny_model):
 
 @pytest.mark.parametrize("line", ["Quantizing", "Pulumi created", "Waiting for"])
 def test_ctrl_c_fails_the_submission_and_leaves_nothing(site, tiny_model, line):
+    site.configure(stress=ENDLESS_STRESS)
     with site.start("submit", tiny_model, *SHORT) as worker:
-        next(said for said in worker.stderr if line in said)
+        read_until(site, worker, line)
         worker.send_signal(signal.SIGINT)
         _, err = worker.communicate()
     assert (worker.returncode, err.splitlines()[-1]) == (1, "error: Interrupted with Ctrl-C.")
@@ -149,9 +165,9 @@ def test_ctrl_c_fails_the_submission_and_leaves_nothing(site, tiny_model, line):
 
 
 def test_a_frozen_worker_is_ended_once_its_lease_runs_out(site, tiny_model):
-    site.configure(recovery={"lease_seconds": 3})
+    site.configure(recovery={"lease_seconds": 3}, stress=ENDLESS_STRESS)
     with site.start("submit", tiny_model, *SHORT) as worker:
-        next(said for said in worker.stderr if "Waiting for" in said)
+        read_until(site, worker, "Waiting for")
         worker.send_signal(signal.SIGSTOP)
         assert site.run("teardown", NAME)["status"] == "torndown"
         assert worker.wait() == -signal.SIGKILL

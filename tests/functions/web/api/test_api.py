@@ -29,7 +29,7 @@ TALK = {
     "bot_name": "B",
     "user_name": "U",
 }
-OPEN = {"/leaderboard", "/competitions"}
+OPEN = {"/leaderboard", "/competitions", "/health"}
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -139,7 +139,12 @@ def test_no_route_serves_the_keyless_the_revoked_or_another_developer(site, live
     schema = httpx.get(f"{site.url}/openapi.json").json()
     routes = [(method, path) for path, methods in schema["paths"].items() for method in methods if path not in OPEN]
     bodies = {"chat": TALK, "submit_blend": {"submissions": [live, "x"]}, "vote": {"vote": "a"}, "resubmit": {}}
-    bodies["completions"] = {"model": live, "messages": [{"role": "user", "content": "hi"}]}
+    by_route = {
+        ("post", "/v1/chat/completions"): {"model": live, "messages": [{"role": "user", "content": "hi"}]},
+        ("post", "/v1/completions"): {"model": live, "prompt": "hi"},
+        ("post", "/comparisons"): {"submission_ids": [live, "x_v1"], "prompts": [{"prompt": "hi", "expected": "ho"}]},
+        ("put", "/aliases/{name}"): {"submission_id": live},
+    }
     before = site.dev.get(f"/models/{live}").json()
     with (
         httpx.Client(base_url=site.url) as nobody,
@@ -148,10 +153,13 @@ def test_no_route_serves_the_keyless_the_revoked_or_another_developer(site, live
     ):
         site.run("keys", "revoke", "gone")
         for method, template in routes:
-            path, body = re.sub(r"\{\w+}", live, template), bodies.get(template.rpartition("/")[2], {})
+            path = re.sub(r"\{\w+}", live, template.replace("{form}", "csv"))
+            body = by_route.get((method, template), bodies.get(template.rpartition("/")[2], {}))
             assert [one.request(method, path, json=body).status_code for one in (nobody, gone)] == [401, 401], template
             answer = rival.request(method, path, json=body)
-            if "{" in template or body:
+            if template.startswith(("/aliases/", "/keys")):
+                assert answer.status_code == 403, template
+            elif "{" in template or body:
                 assert answer.status_code == 404, template
             else:
                 assert live not in answer.text, template
