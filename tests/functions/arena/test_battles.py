@@ -10,6 +10,7 @@ GOOD, POOR = "huggingfacetb-smollm2-13_4735_v1", "distilbert-distilgpt2_v1"
 TALK = {"memory": "A sailor.", "chat_history": [{"sender": "user", "message": "Where are we going?"}]}
 
 
+@pytest.mark.slow
 def test_the_loser_of_real_battles_is_retired_and_torn_down_with_no_hand_on_it(tmp_path):
     settings = {
         "arena": {"keep_top": 1, "keep_standing": 1, "min_battles": 10},

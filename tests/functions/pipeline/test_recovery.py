@@ -85,10 +85,10 @@ def gone(process):
     ("in_deploy", "in_teardown"),
     [
         ("Stage Quantize finished", "Stage DeleteService started"),
-        ("Stage Template finished", "Stage DeleteService finished"),
+        pytest.param("Stage Template finished", "Stage DeleteService finished", marks=pytest.mark.slow),
         (IN_PULUMI, IN_PULUMI),
         ("Stage Deploy finished", "Stage DeleteModel finished"),
-        ("Stage StressCheck finished", "Status is torndown"),
+        pytest.param("Stage StressCheck finished", "Status is torndown", marks=pytest.mark.slow),
     ],
 )
 def test_the_sweep_finishes_what_a_killed_worker_began(site, tiny_model, in_deploy, in_teardown):

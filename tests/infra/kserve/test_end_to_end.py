@@ -13,6 +13,7 @@ from tests.support.models import REAL_MODEL
 from tests.support.pulumi.cli import pulumi
 
 
+@pytest.mark.slow
 def test_a_real_model_is_submitted_answers_stops_returns_and_leaves_nothing(site, tmp_path):
     file = tmp_path / "submission.json"
     file.write_text(json.dumps({"model_repo": REAL_MODEL, "generation_params": {"max_output_tokens": 8, "best_of": 2}}))
