@@ -4,15 +4,14 @@ import json
 import sys
 from pathlib import Path
 
+import seatrial
+from functions.context import Platform
 from functions.leaderboard import refit
 from seatrial.environment import load_environment
 from seatrial.formatter import Conversation
 from seatrial.inspection import Inspection, ModelFacts, Source
 from seatrial.lifecycle import Status
 from seatrial.records import Gpu, Reply, Score
-
-import seatrial
-from functions.context import Platform
 from seatrial.registry.battles import Battle
 from seatrial.registry.feedback import Feedback
 from seatrial.registry.listing import Selection

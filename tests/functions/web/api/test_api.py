@@ -165,7 +165,9 @@ def test_no_route_serves_the_keyless_the_revoked_or_another_developer(site, live
                 assert live not in answer.text, template
         assert rival.get("/preferences").status_code == 403
     assert len(routes) > 25
-    assert site.dev.get(f"/models/{live}").json() == before
+    after = site.dev.get(f"/models/{live}").json()
+    assert after.pop("hours_awake") > before.pop("hours_awake")
+    assert after == before
     assert site.dev.post(f"/models/{live}/teardown", params={"force": True}).status_code == 403
 
 
