@@ -6,10 +6,15 @@ from typing import cast
 from pulumi import automation
 
 from infra.components.submission import Submission
-from infra.engine.pulumi_cli import VERSION
 from infra.engine.request import EngineRefused, Request
 from infra.spec import ServiceSpec
-from seatrial.errors import SeatrialError
+
+
+class _Command(automation.PulumiCommand):
+    """Leaves out the CLI call that asks for its version. `up` does not depend on it, and `doctor` checks it."""
+
+    def __init__(self) -> None:
+        self.command, self.version = "pulumi", None
 
 
 class _Stack(automation.Stack):
@@ -31,12 +36,12 @@ def up(request: Request, on_output: Callable[[str], None]) -> None:
     def program() -> None:
         Submission(spec, request["secret_key"])
 
+    workspace = automation.LocalWorkspace(
+        request["folder"], secrets_provider=request["secrets_provider"], pulumi_command=_Command()
+    )
     try:
-        workspace = automation.LocalWorkspace(request["folder"], secrets_provider=request["secrets_provider"])
         _Stack(request["stack"], workspace).up(
             program=program, refresh=request["refresh"], on_output=on_output, color="never", show_secrets=False
         )
-    except automation.InvalidVersionError:
-        raise SeatrialError(f"The Pulumi CLI on PATH is too old. Install version {VERSION} or newer.") from None
     except automation.CommandError as error:
         raise EngineRefused(str(error)) from None

@@ -1,17 +1,16 @@
 """Runs Pulumi on one stack, as the child process of `infra.engine.operation`.
 
-Only `up` needs our program. The other steps call the CLI directly, which saves loading Pulumi's SDK.
+Only `up` needs our program. The other steps call the CLI directly, so that it does not wait for Pulumi's SDK to load.
 """
 
 import json
 import re
 import subprocess
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import assert_never
 
-from infra.engine.provider_host import running_provider
+from infra.engine.provider_host import host_provider
 from infra.engine.request import EngineRefused, Request, Step
 from seatrial.work.children import Reporter, serve_parent
 
@@ -26,11 +25,9 @@ def run_steps(request: Request, reporter: Reporter) -> str | None:
         if change and change[1] not in ("Stack", "Submission", "kubernetes"):
             reporter.log(f"Pulumi {change[3]} {change[1]} {change[2]}")
 
-    needs_provider = {"up", "destroy"} & set(request["steps"])
     try:
-        with running_provider(Path(request["folder"])) if needs_provider else nullcontext():
-            for step in request["steps"]:
-                _run_step(step, request, report)
+        for step in request["steps"]:
+            _run_step(step, request, report)
     except EngineRefused as refusal:
         return str(refusal)
     return None
@@ -45,8 +42,11 @@ def _run_step(step: Step, request: Request, report: Callable[[str], None]) -> No
         case "up":
             from infra.inline_program import up
 
+            # This comes after the import, so that two threads do not load Pulumi's SDK at once.
+            host_provider(Path(request["folder"]))
             up(request, report)
         case "destroy":
+            host_provider(Path(request["folder"]))
             _pulumi(request, "destroy", "--yes", "--skip-preview", on_output=report)
         case _:
             assert_never(step)

@@ -1,15 +1,13 @@
-"""Starts our provider beside the engine, so that the two load at the same time and not one after the other."""
+"""Serves our provider on a thread of the process that runs the engine.
+
+In a process of its own it would load Pulumi's SDK a second time, and only once the engine had started.
+"""
 
 import shlex
-import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from seatrial.work.children import python
-
-_COMMAND = python("infra.components.provider")
 
 # A plugin tells the engine its port on stdout, and runs until the engine ends it. This one passes on the port of the
 # provider that already runs. If that failed to start, it runs the provider itself, so that the engine reports why.
@@ -21,25 +19,25 @@ exec sleep 86400
 """
 
 
-@contextmanager
-def running_provider(folder: Path) -> Iterator[None]:
-    """`folder`/bin must be on the engine's PATH."""
+def host_provider(folder: Path) -> None:
+    """Returns at once, and serves until this process ends. `folder`/bin must be on the engine's PATH."""
     port_file, plugin = folder / "provider-port", folder / "bin/pulumi-resource-seatrial"
     port_file.unlink(missing_ok=True)
-    plugin.write_text(_PLUGIN.format(port=shlex.quote(str(port_file)), provider=shlex.join(_COMMAND)))
+    command = shlex.join(python("infra.components.provider"))
+    plugin.write_text(_PLUGIN.format(port=shlex.quote(str(port_file)), provider=command))
     plugin.chmod(0o700)
-    # The argument is the engine's address, which only providers of components call back.
-    provider = subprocess.Popen([*_COMMAND, "unused"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
 
-    def publish_port() -> None:
-        assert provider.stdout is not None
+    def publish(port: int) -> None:
         draft = port_file.with_suffix(".draft")
-        draft.write_bytes(provider.stdout.readline())
+        draft.write_text(f"{port}\n")
         draft.rename(port_file)
 
-    threading.Thread(target=publish_port, daemon=True).start()
-    try:
-        yield
-    finally:
-        provider.kill()  # The engine ends only the plugin, which is not this process.
-        provider.wait()
+    def run() -> None:
+        try:
+            from infra.components.provider import serve
+
+            serve(publish)
+        finally:
+            port_file.touch()
+
+    threading.Thread(target=run, daemon=True).start()
