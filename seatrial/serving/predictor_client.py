@@ -151,10 +151,12 @@ def _failure(endpoint: Endpoint, response: httpx.Response) -> SeatrialError:
     if response.status_code == 401:
         return WrongToken(f"{endpoint.name} answered 401 to our token. `seatrial doctor` checks the secret key.")
     details = _details(response)
-    cause = str(details.get("message"))[:500]
+    cause = str(details.get("message", response.reason_phrase))[:500]
     if response.status_code in (400, 413):
         return InvalidInput(cause, details.get("param"), details.get("code"))
-    kind = Unavailable if response.status_code in (404, 502, 503, 504) else SeatrialError
+    # A gateway's 502 means that the predictor is away. The predictor's own has details, and asking again does not help.
+    is_away = response.status_code in (404, 503, 504) or (response.status_code == 502 and not details)
+    kind = Unavailable if is_away else SeatrialError
     return kind(f"{endpoint.name} answered {response.status_code}: {cause}")
 
 
@@ -164,5 +166,5 @@ def _details(response: httpx.Response) -> dict[str, Any]:
         body = response.json()
         error = body["error"]
     except (ValueError, KeyError, TypeError):
-        return {"message": response.reason_phrase}
+        return {}
     return error if isinstance(error, dict) else {**body, "message": error}

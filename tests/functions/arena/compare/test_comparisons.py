@@ -120,8 +120,9 @@ def test_a_close_race_says_how_many_more_prompts_and_repeats_add_nothing(field):
     assert f"about {result.more_prompts} more prompts" in result.conclusion
 
 
-def test_a_reply_that_fails_loses_its_prompt(field):
-    names = [field.add("wrong", right_on(0)), field.add("short", lambda *_: (400, "The prompt is too long."))]
+@pytest.mark.parametrize("failure", [(400, "The prompt is too long."), (502, "The model's chat template failed.")])
+def test_a_reply_that_fails_loses_its_prompt(field, failure):
+    names = [field.add("wrong", right_on(0)), field.add("short", lambda *_: failure)]
     result = compare(field.platform, names, sums(6))
     assert (counts(result), [model.failed_replies for model in result.models]) == ([(6, 0, 0)], [0, 6])
 
