@@ -161,6 +161,10 @@ def test_every_page_fits_a_phone_and_tab_reaches_every_control(console, open_pag
     registry.aliases.move("a" * 63, other.id)
     registry.aliases.start_canary("a" * 63, entry.id, 5, long, "y" * 500)
     page = open_page(long, admin=True, viewport=PHONE)
+    stranger = open_page("stranger", viewport=PHONE, refusals=[403, 404])
+    for path in (f"submissions/{entry.id}", f"submissions/{'n' * 200}", "fleet"):  # A public page, and two errors.
+        stranger.goto(f"/console/{path}")
+        assert_usable(stranger)
     here = f"submissions/{entry.id}"
     paths = ["?q=org/wide", here, f"{here}/log", f"{here}/teardown", f"submissions/{other.id}"]
     paths += [f"submit?from={entry.id}", "chat", "compare", "arena", "fleet", "fleet/aliases", "fleet/keys", "sign-in"]
