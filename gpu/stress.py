@@ -1,14 +1,13 @@
 """The stress check: the gate between a service that is up and a submission that is deployed."""
 
 import re
+import statistics
 import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-
-import numpy as np
 
 from gpu.data.cases import load_cases
 from seatrial.config.settings import Stress
@@ -70,7 +69,7 @@ def summarize(outcomes: Sequence[Outcome], seconds: float, settings: Stress) -> 
     times = [outcome.seconds for outcome in outcomes if outcome.error is None]
     firsts = [outcome.first_token_seconds for outcome in outcomes if outcome.first_token_seconds is not None]
     errors = Counter(outcome.error for outcome in outcomes if outcome.error is not None)
-    percentiles = {str(rank): float(np.percentile(times, rank)) for rank in PERCENTILES if times}
+    percentiles = _percentiles(times)
     failure = None
     if errors:
         failure = f"{errors.total()} of {len(outcomes)} requests failed. Most often: {errors.most_common(1)[0][0]}"
@@ -86,11 +85,18 @@ def summarize(outcomes: Sequence[Outcome], seconds: float, settings: Stress) -> 
         percentiles=percentiles,
         # A percentile needs a sample in which at least one request is expected to lie beyond it.
         unsupported_percentiles=[str(rank) for rank in PERCENTILES if len(times) * min(rank, 100 - rank) < 100],
-        mean=float(np.mean(times)) if times else None,
-        first_token_seconds=float(np.median(firsts)) if firsts else None,
+        mean=statistics.fmean(times) if times else None,
+        first_token_seconds=statistics.median(firsts) if firsts else None,
         requests_per_second=len(times) / seconds if times else 0.0,
         failure=failure,
     )
+
+
+def _percentiles(times: Sequence[float]) -> dict[str, float]:
+    if len(times) < 2:
+        return {str(rank): only for only in times for rank in PERCENTILES}
+    cuts = statistics.quantiles(times, n=100, method="inclusive")
+    return {str(rank): cuts[rank - 1] for rank in PERCENTILES}
 
 
 def _warm_up(endpoint: Endpoint, request: ChatRequest, reporter: Reporter) -> None:
