@@ -13,7 +13,8 @@ from functions.pipeline.advance import start_work
 from functions.pipeline.outgoing_webhooks import signer
 from functions.submissions import status
 from seatrial.callers import Caller
-from seatrial.checkpoint.repos.hub import ambient_token, repo_exists
+from seatrial.checkpoint.repos.hub import repo_exists
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.errors import Conflict, InvalidInput, Unauthorized
 from seatrial.submission.inspection import ModelFacts
 from seatrial.submission.lifecycle import HOLDS_FILES

@@ -11,7 +11,7 @@ from functions.pipeline.hold import Hold
 from functions.pipeline.scoring import SCORERS, with_status
 from functions.workers.fan_out import run_quantize
 from infra.spec import ServiceSpec
-from seatrial.checkpoint.repos.hub import ambient_token
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.config import vault
 from seatrial.errors import SeatrialError, Superseded, Unavailable, WorkerLost, describe
 from seatrial.registry.submissions import Role

@@ -99,13 +99,6 @@ def deployed_model(platform: Platform, caller: Caller, name: str) -> Entry:
     return entry
 
 
-def chat(platform: Platform, caller: Caller, name: str, request: ChatRequest) -> Reply:
-    def send(entry: Entry, split: int) -> Reply:
-        return _as_seen_by(caller, entry, answer(platform, entry, request, split))
-
-    return _routed(platform, caller, name, None, send)
-
-
 def answer(platform: Platform, entry: Entry, request: ChatRequest, split: int = 0, *, wake: bool = True) -> Reply:
     """For a model of either profile, or a blend of them. The request may hold a conversation or messages.
 

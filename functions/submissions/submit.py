@@ -10,7 +10,7 @@ from functions.submissions.limits import SUBMISSION_BYTES, check_room, spend_sto
 from seatrial.callers import OPERATOR, Caller
 from seatrial.checkpoint.isolation import preflight_in_child
 from seatrial.checkpoint.preflight import preflight
-from seatrial.checkpoint.repos.hub import ambient_token
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.errors import Conflict, InvalidInput

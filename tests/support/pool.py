@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from functions.submissions.chat import chat
+from functions.submissions.chat import stream_chat
 from seatrial.callers import OPERATOR
 from seatrial.prepared.manifest import Manifest
 from seatrial.serving.predictor_client import ChatRequest
@@ -98,8 +98,13 @@ def talk(message="hello"):
     return Conversation(memory="A sailor.").then("user", message)
 
 
+def whole_reply(platform, caller, name, conversation):
+    *_, last = stream_chat(platform, caller, name, ChatRequest(conversation=conversation))
+    return last.reply
+
+
 def ask(platform, name, message="hello"):
-    return chat(platform, OPERATOR, name, ChatRequest(conversation=talk(message))).model_output
+    return whole_reply(platform, OPERATOR, name, talk(message)).model_output
 
 
 def state(platform, name):

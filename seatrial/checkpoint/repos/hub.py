@@ -13,7 +13,6 @@ from urllib.parse import quote
 import httpx
 
 from seatrial.checkpoint.repos.files import MIB, Files, quoted
-from seatrial.checkpoint.repos.login import ambient_token as ambient_token
 from seatrial.errors import BadModel, Corrupt, InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import retry_after, with_retries
 

@@ -4,11 +4,10 @@ import shutil
 
 import pytest
 
-from functions.submissions.chat import chat
 from functions.submissions.submit import resubmit
 from seatrial.callers import OPERATOR, Caller
 from seatrial.errors import BadModel
-from seatrial.serving.predictor_client import ChatRequest
+from tests.support.pool import whole_reply
 from tests.support.predictors import GREETING, answering, said
 from tests.support.records import add_record
 from tests.support.site import Site
@@ -19,9 +18,7 @@ def test_an_alias_shows_its_prompt_to_its_developer_alone(tmp_path):
         name = add_record(platform.registry, developer="ada").id
         platform.registry.submissions.update(name, url=endpoint.url)
         platform.registry.aliases.move("chat", name)
-        own, other = (
-            chat(platform, Caller(name=who), "chat", ChatRequest(conversation=GREETING)) for who in ("ada", "bob")
-        )
+        own, other = (whole_reply(platform, Caller(name=who), "chat", GREETING) for who in ("ada", "bob"))
     assert (own.model_input, other.model_input, other.model_output) == ("the prompt", "", "Stew.")
 
 

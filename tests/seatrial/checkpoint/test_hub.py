@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from seatrial.checkpoint.preflight import preflight
-from seatrial.checkpoint.repos.hub import HubFiles, ambient_token, repo_exists
+from seatrial.checkpoint.repos.hub import HubFiles, repo_exists
+from seatrial.checkpoint.repos.login import ambient_token
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, InvalidInput, Unavailable
 from seatrial.submission.fields import Submission
