@@ -5,12 +5,20 @@ import os
 import sys
 from typing import Any
 
+VARIABLES = {
+    # Looking for pydantic's plugins reads every installed package's metadata, and we use none.
+    "PYDANTIC_DISABLE_PLUGINS": "1",
+    # numpy starts a thread for each core, and by default each spins for a while before it first sleeps.
+    "OPENBLAS_THREAD_TIMEOUT": "4",
+}
+"""A child is started with these, since it imports its libraries before it can call `start_quickly`."""
+
 
 def start_quickly() -> None:
     # Imports make many objects that all stay, so collecting them often is wasted work.
     gc.set_threshold(100_000)
-    # Looking for pydantic's plugins reads every installed package's metadata, and we use none.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    for name, value in VARIABLES.items():
+        os.environ.setdefault(name, value)
     # Where rich and click are installed, httpx loads a command line of its own, which takes longer than all the rest
     # of it. None makes that import fail, as it does where they are missing.
     modules: dict[str, Any] = sys.modules

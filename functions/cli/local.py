@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from functions.context import Platform
-from functions.operating import keys
 from functions.releases import aliases
 from functions.submissions import queries
 from seatrial.callers import OPERATOR, KeyRecord, NewKey, Scope
@@ -171,13 +170,19 @@ class Local:
         return aliases.alias_history(self.platform, OPERATOR, name)
 
     def create_key(self, name: str, *, admin: bool = False, scope: Scope = "all", expires: str | None = None) -> NewKey:
-        return keys.create_key(self.platform, OPERATOR, name, admin=admin, scope=scope, expires=expires)
+        from functions.operating.keys import create_key
+
+        return create_key(self.platform, OPERATOR, name, admin=admin, scope=scope, expires=expires)
 
     def list_keys(self) -> list[KeyRecord]:
-        return keys.list_keys(self.platform, OPERATOR)
+        from functions.operating.keys import list_keys
+
+        return list_keys(self.platform, OPERATOR)
 
     def revoke_keys(self, name: str, *, key_id: str | None = None) -> int:
-        return keys.revoke_keys(self.platform, OPERATOR, name, key_id)
+        from functions.operating.keys import revoke_keys
+
+        return revoke_keys(self.platform, OPERATOR, name, key_id)
 
     def _request(self, action: "Action", submission_id: str, force: bool = False) -> SubmissionRecord:
         from functions.submissions.status import request

@@ -43,4 +43,6 @@ class CaseSet(Input):
 
 def load_cases(path: str | None = None) -> CaseSet:
     file = Path(path) if path else BUNDLED
-    return CaseSet.parse(load_yaml(read_text(file), file.name), file.name)
+    # Our own file's encoding is known, and every stress check would pay for loading the library that detects one.
+    text = read_text(file) if path else file.read_text("utf-8")
+    return CaseSet.parse(load_yaml(text, file.name), file.name)

@@ -16,8 +16,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any, NoReturn, Protocol
 
-from seatrial import errors
-from seatrial.quick_start import start_quickly
+from seatrial import errors, quick_start
 from seatrial.work import processes
 
 RUN_MARK = "SEATRIAL_RUN"
@@ -31,9 +30,9 @@ QUIET = {
     "TOKENIZERS_PARALLELISM": "false",
     "PYTHONWARNINGS": "ignore",
     "GRPC_VERBOSITY": "NONE",
-    "PYDANTIC_DISABLE_PLUGINS": "1",  # Looking for them reads every installed package's metadata.
+    **quick_start.VARIABLES,
 }
-"""Keeps libraries' chatter out of a submission's log."""
+"""Every child's variables. Most keep libraries' chatter out of a submission's log."""
 
 
 class Reporter(Protocol):
@@ -147,7 +146,7 @@ class _Pipe:
 
 def serve_parent(work: Callable[[Any, Reporter], object]) -> NoReturn:
     """The child's side of `run_child`."""
-    start_quickly()
+    quick_start.start_quickly()
     pipe = _Pipe()
     try:
         pipe.send({"result": work(json.load(sys.stdin), pipe)})
