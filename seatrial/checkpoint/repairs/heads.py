@@ -44,7 +44,9 @@ def label_changes(values: dict[str, Any], scores: Tensor) -> dict[str, Any]:
     stated = len(labels) if isinstance(labels, dict) else values.get("num_labels")
     if isinstance(labels, dict) and labels.keys() != {str(number) for number in range(len(labels))}:
         raise BadModel("the id2label in config.json does not number its labels from 0. Correct it.")
-    if stated not in (None, rows) or not 0 < rows <= MAX_LABELS:
+    if not 0 < rows <= MAX_LABELS:
+        raise BadModel(f"its head {scores.name} has {rows:,} rows. A reward model has 1 to {MAX_LABELS:,} labels.")
+    if stated not in (None, rows):
         raise BadModel(f"its head {scores.name} has {rows:,} rows, and config.json has another number of labels.")
     if stated is not None or rows == 2:
         return {}
