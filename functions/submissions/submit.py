@@ -164,7 +164,6 @@ def admit(
         "hub_token": sealed_token,
         "scores": scores or {},
     }
-    spend_storage(platform, caller, SUBMISSION_BYTES + stored_size(submission))
     while True:
         version = _free_version(platform, model.source.name)
         with registry.transaction():
@@ -173,6 +172,7 @@ def admit(
                 return earlier
             check_room(platform, caller)
             if entry := registry.submissions.claim(model.source.name, version, caller.actor, **columns):
+                spend_storage(platform, caller, SUBMISSION_BYTES + stored_size(submission))
                 for line in _preflight_lines(inspection, preflight_seconds):
                     registry.logs.append(entry.id, line)
                 return entry
@@ -183,7 +183,6 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str], idempotenc
     if not 2 <= len(members) <= BLEND_SIZE:
         raise InvalidInput(f"A blend takes 2 to {BLEND_SIZE} different submissions.", "submissions")
     spend_submit(platform, caller)
-    spend_storage(platform, caller, SUBMISSION_BYTES)
     registry, entry = platform.registry, None
     with registry.transaction():
         registry.database.serialize(f"developer {caller.name}")
@@ -194,6 +193,7 @@ def blend(platform: Platform, caller: Caller, members: Sequence[str], idempotenc
                 what = "a blend" if member.is_blend else member.status
                 raise InvalidInput(f"{member.id} is {what}. A blend's members must be deployed models.", "submissions")
         check_room(platform, caller)
+        spend_storage(platform, caller, SUBMISSION_BYTES)
         columns = NewEntry(
             developer=caller.name,
             internal=caller.admin,

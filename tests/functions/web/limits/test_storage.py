@@ -35,3 +35,11 @@ def test_what_one_developer_can_store_is_bounded_for_each_item_and_each_day(serv
         assert battle(server.client("other"), large).status_code == 200
     assert len(registry.database.rows(sa.select(tables.battles))) == 3
     assert registry.listing.record(name).thumbs_up == len(registry.feedback.latest(name)) == 1
+
+
+def test_a_blend_that_is_refused_uses_none_of_the_days_storage(serve):
+    server = serve(limits={"stored_bytes_per_day": 20_000})
+    client, members = server.client("dev"), [server.model("http://127.0.0.1:9") for _ in range(2)]
+    tried = (["none_v1", "none_v2"], members, members)
+    statuses = [client.post("/models/submit_blend", json={"submissions": names}).status_code for names in tried]
+    assert statuses == [404, 200, 429]
