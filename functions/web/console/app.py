@@ -34,7 +34,7 @@ def create_console(platform: Platform) -> FastAPI:
 
 
 def _as_page(request: Request, error: Exception) -> Response:
-    failure, status, headers = failure_of(error)
+    failure, status, _ = failure_of(error)
     if isinstance(failure, Unauthorized):
         wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
         return redirect(f"/sign-in?{urlencode({'next': wanted if request.method == 'GET' else f'{ROOT}/'})}")
@@ -45,6 +45,4 @@ def _as_page(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         message = f"The {problem['loc'][1]} in this address is wrong. {advice(problem)}"
-    response = page("error", getattr(request.state, "visit", None), status, title=title, message=message)
-    response.headers.update(headers)
-    return response
+    return page("error", getattr(request.state, "visit", None), error, title=title, message=message)

@@ -94,7 +94,7 @@ def _form_page(visit: Visit, fields: Mapping[str, str], error: SeatrialError | N
     return page(
         "compare/compare",
         visit,
-        error.http_status if error else 200,
+        error or 200,
         models=queries.model_names(visit.platform, visit.caller),
         judge=scoring.judge_model if scoring.judge_url else None,
         past=comparisons.list_comparisons(visit.platform, visit.caller),

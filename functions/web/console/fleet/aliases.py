@@ -68,7 +68,7 @@ def _aliases_page(
     return page(
         "fleet/aliases",
         visit,
-        error.http_status if error else 200,
+        error or 200,
         aliases=aliases.list_aliases(platform, caller),
         history=aliases.alias_history(platform, caller)[-HISTORY_LINES:],
         statuses=queries.statuses(platform, caller),

@@ -47,7 +47,7 @@ def _keys_page(
     return page(
         "fleet/keys",
         visit,
-        error.http_status if error else 200,
+        error or 200,
         keys=sorted(newest_first, key=lambda key: key.status != "active"),
         made=made,
         fields=fields,

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from functions.web.console.rendering import escapes, figures
 from functions.web.console.visit import ROOT, Visit
+from functions.web.failures import failure_of
 from seatrial.submission.fields import TOP_K_OFF
 
 STATIC = Path(__file__).parents[1] / "static"
@@ -43,8 +44,11 @@ _templates.globals |= {
 }
 
 
-def page(template: str, visit: Visit | None, status: int = 200, /, **values: object) -> Response:
-    return HTMLResponse(_templates.get_template(f"{template}.html").render(visit=visit, **values), status, HEADERS)
+def page(template: str, visit: Visit | None, outcome: int | Exception = 200, /, **values: object) -> Response:
+    """`outcome` is the status, or the error that the page shows, which also gives headers such as Retry-After."""
+    status, headers = (outcome, {}) if isinstance(outcome, int) else failure_of(outcome)[1:]
+    text = _templates.get_template(f"{template}.html").render(visit=visit, **values)
+    return HTMLResponse(text, status, HEADERS | headers)
 
 
 def redirect(path: str) -> Response:

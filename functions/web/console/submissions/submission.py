@@ -111,15 +111,17 @@ def act(visit: TheVisit, form: TheForm, submission_id: str, action: Action) -> R
         aliases = aliases_naming(platform, entry.id) if is_guarded else []
         # The page has a button where a command has the flag.
         refusal = Refusal(str(error).replace(" with --force", ""), action, aliases, back)
-        return _whole_page(visit, entry.id, error.http_status, refusal)
+        return _whole_page(visit, entry.id, error, refusal)
     return redirect("/fleet" if back == "fleet" else f"/submissions/{entry.id}")
 
 
-def _whole_page(visit: Visit, submission_id: str, code: int = 200, refusal: Refusal | None = None) -> Response:
+def _whole_page(
+    visit: Visit, submission_id: str, outcome: int | Exception = 200, refusal: Refusal | None = None
+) -> Response:
     state = _state(visit, submission_id)
     lines = _log_page(visit, submission_id)
     once = secrets.token_hex(8)
-    return page("submissions/submission", visit, code, refusal=refusal, sample=SAMPLE, once=once, **state, **lines)
+    return page("submissions/submission", visit, outcome, refusal=refusal, sample=SAMPLE, once=once, **state, **lines)
 
 
 def _state(visit: Visit, submission_id: str) -> dict[str, Any]:

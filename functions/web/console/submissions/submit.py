@@ -91,7 +91,7 @@ def posted(visit: TheVisit, form: TheForm) -> Response:
                 return redirect(f"/submissions/{submitted}")
     except SeatrialError as error:
         draft.problems = dict([submit_form.placed(error)])
-        return _show(visit, draft, error.http_status)
+        return _show(visit, draft, error)
     return _show(visit, draft, 400 if draft.problems else 200)
 
 
@@ -145,7 +145,7 @@ def _token_seal(visit: Visit) -> tuple[str, str]:
     return visit.platform.environment.secret_key, f"form token:{visit.caller.key}"
 
 
-def _show(visit: Visit, draft: Draft, status: int = 200) -> Response:
+def _show(visit: Visit, draft: Draft, outcome: int | Exception = 200) -> Response:
     # The token has to outlive the plan's page, which carries it sealed to this key.
     keep = None if submit_form.TOKEN in draft.problems else draft.token
     profile = submit_form.profile_of(draft.fields)
@@ -153,7 +153,7 @@ def _show(visit: Visit, draft: Draft, status: int = 200) -> Response:
     return page(
         "submissions/submit",
         visit,
-        status,
+        outcome,
         draft=draft,
         profile=profile,
         no_room=_no_room(visit),

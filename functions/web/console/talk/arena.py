@@ -60,7 +60,7 @@ def _arena_page(
     return page(
         "talk/arena",
         visit,
-        error.http_status if error else 200,
+        error or 200,
         deployed=leaderboard.count(visit.platform, Selection(statuses=frozenset({Status.DEPLOYED}))),
         names={side: leaderboard.standing(visit.platform, side).display_name for side in contenders},
         talk=talk,

@@ -61,11 +61,10 @@ def _chat_page(
     models = queries.model_names(visit.platform, visit.caller)
     if model and model not in models:
         models.insert(0, model)  # so that a message meant for it never goes to another
-    code = error.http_status if error else 200
     return page(
         "talk/chat",
         visit,
-        code,
+        error or 200,
         models=models,
         model=model,
         talk=talk,

@@ -112,6 +112,15 @@ def test_a_preflight_fault_sits_beside_its_field(visitor):
         assert "Submit" not in Page(answer).buttons
 
 
+@pytest.mark.parametrize("settings", [{"limits": {"submits_per_minute": 1}}])
+def test_a_page_that_shows_a_429_says_when_to_come_back(visitor):
+    client = visitor("dev")
+    form = client.get("/submit")
+    answers = [client.press(form, "Show the plan", model_repo="no repo") for _ in range(3)]
+    refusal = next(answer for answer in answers if answer.status_code == 429)
+    assert 0 < int(refusal.headers["retry-after"]) <= 60
+
+
 def test_a_pasted_record_and_a_preset_fill_the_form(visitor):
     client = visitor("dev")
     filled = client.press(client.get("/submit"), "Fill the form", pasted=RECORD)
