@@ -21,6 +21,7 @@ from seatrial.errors import InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import with_retries
 
 HEAD = "0005"
+SQLITE_WAIT_SECONDS = 30
 _MIGRATIONS = Path(__file__).parents[1] / "migrations"
 
 
@@ -29,6 +30,7 @@ class Database:
         self.engine = _engine(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._open, self._down = threading.local(), False
+        self._writer = threading.Lock()
         try:
             self._migrate()
         except BaseException:
@@ -45,7 +47,7 @@ class Database:
         if connection := getattr(self._open, "connection", None):
             yield connection
             return
-        with self._connect() as connection:
+        with self._turn_to_write(), self._connect() as connection:
             # In SQLite, a read that turns into a write cannot wait its turn.
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
             self._open.connection = connection
@@ -70,7 +72,7 @@ class Database:
 
     def run(self, statement: sa.Executable) -> int:
         """Returns how many rows changed."""
-        with self._one_statement() as connection:
+        with self._turn_to_write(), self._one_statement() as connection:
             return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount
 
     def run_together(self, first: sa.Insert, *others: sa.Insert) -> None:
@@ -121,6 +123,19 @@ class Database:
         from sqlalchemy.dialects import postgresql
 
         return postgresql.insert(table)
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """SQLite has one writer, and makes the next poll with pauses of up to 100 ms. Our own threads queue instead."""
+        if not self.is_sqlite or self.in_transaction:
+            yield
+            return
+        if not self._writer.acquire(timeout=SQLITE_WAIT_SECONDS):
+            raise Unavailable("The registry cannot be used: it is locked. Check the disk under SEATRIAL_HOME.")
+        try:
+            yield
+        finally:
+            self._writer.release()
 
     @contextmanager
     def _one_statement(self) -> Iterator[sa.Connection]:
@@ -179,7 +194,7 @@ def _engine(url: str) -> sa.Engine:
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 15}
     timeout = float(os.environ.get("SEATRIAL_NETWORK_TIMEOUT", 60))
     if parsed.get_backend_name() == "sqlite" and parsed.database:
-        connect_args = {"timeout": 30, "isolation_level": None}
+        connect_args = {"timeout": SQLITE_WAIT_SECONDS, "isolation_level": None}
         engine = sa.create_engine(parsed, connect_args=connect_args, json_deserializer=_json_or_text, **options)
         sa.event.listen(engine, "connect", _set_up_sqlite)
         return engine
