@@ -40,8 +40,9 @@ def _in_child(repo: str, inspect: Callable[[], Found]) -> Found:
         return inspect()  # It refuses such a name before it reads anything, which is not worth a process.
     request = pickle.dumps((inspect, MEMORY_BYTES, CPU_SECONDS))
     environ = {**os.environ, **QUIET, "OPENBLAS_NUM_THREADS": "1"}
+    command = ["nice", "-n", "10", *python(__name__)]  # The server's other callers come first, also during its imports.
     try:
-        child = subprocess.run(python(__name__), input=request, capture_output=True, env=environ, timeout=WALL_SECONDS)
+        child = subprocess.run(command, input=request, capture_output=True, env=environ, timeout=WALL_SECONDS)
     except subprocess.TimeoutExpired:
         raise Unavailable(f"The Hub did not finish answering within {WALL_SECONDS} s. Try again later.") from None
     if child.returncode == -signal.SIGXCPU:
@@ -62,7 +63,6 @@ def _too_costly(amount: str) -> BadModel:
 
 def _serve_parent() -> None:
     inspect, memory, seconds = pickle.load(sys.stdin.buffer)
-    os.nice(10)  # The server's other callers come first.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
     with suppress(ValueError):  # macOS has no such limit.
