@@ -13,7 +13,7 @@ from functions.releases import aliases
 from functions.submissions import limits, submit
 from functions.web.console import leaderboard, sign_in, visit
 from functions.web.console.submissions.submit import MAX_FORM_CHARACTERS
-from functions.web.limits import admission, bodies, connections, senders
+from functions.web.limits import admission, bodies, bursts, connections, pacing, senders
 from functions.web.limits.lanes import Lanes
 from gpu.predictor.server import openai_routes, service
 from gpu.predictor.templates import chat_template, sandbox
@@ -100,13 +100,24 @@ REQUESTS = [
     f"{size(documents.SIZE_LIMIT)} at the command line. {prompts_file.MAX_ROWS:,} rows of prompts",
     f"{submission_file.VALUE_LIMIT:,} characters in a pasted record's value",
     f"A body's arrival | {body_limit.BODY_SECONDS} s",
-    *(f"stopped reading | {seconds} s" for seconds in {connections.REQUEST_SECONDS, connections.STALLED_SECONDS}),
+    *(f"reading | At most {seconds} s" for seconds in {connections.REQUEST_SECONDS, connections.STALLED_SECONDS}),
     f"{connections.FREE_PIECES:,}, and one more for each {connections.BYTES_PER_PIECE} bytes",
     f"not fully arrived | {connections.MAX_UNFINISHED:,}",
     f"{bodies.BODIES_PER_CALLER} of the largest size. Those up to {size(bodies.SMALL_BYTES)}",
     f"models to wake | {gate.MAX_WAITING}",
     f"{openai_routes.MAX_PROMPTS} prompts in a completion, or {service.MAX_INPUTS} in a KServe request",
     f"accepted in the last {senders.KNOWN_KEY_SECONDS // 60} minutes",
+]
+SLOWING = [
+    f"{bursts.AT_ONCE} requests start at once, and the rest at {bursts.TIMES_THE_RATE} times",
+    f"after at most {bursts.MAX_WAIT_SECONDS} s",
+    f"{pacing.SECONDS_PER_ANSWER} s, or {pacing.SECONDS_PER_RETRY_LATER} s for a 429 or 503",
+    f"1 s for each {size(pacing.BYTES_PER_SECOND)} of its body",
+    f"over {pacing.BURST_SECONDS} s, a refusal waits for the excess, at most {pacing.MAX_WAIT_SECONDS} s",
+    f"up to {pacing.SECONDS_PER_WAITER} s for each",
+    f"waits already, at most {pacing.MAX_CROWD_SECONDS} s",
+    f"malformed body of over {size(bodies.SMALL_BYTES)}",
+    f"sent none for {admission.MALFORMED_SECONDS} s",
 ]
 FIELDS = [
     *{f"{most(Submission, name)} for a repo" for name in ("model_repo", "base_repo", "reward_repo")},
@@ -174,8 +185,8 @@ REPOS = [
 
 @pytest.mark.parametrize(
     "phrases",
-    [[setting(name) for name in SETTINGS], REQUESTS, FIELDS, STORED, REPOS],
-    ids=["settings", "requests", "fields", "stored", "repos"],
+    [[setting(name) for name in SETTINGS], REQUESTS, SLOWING, FIELDS, STORED, REPOS],
+    ids=["settings", "requests", "slowing", "fields", "stored", "repos"],
 )
 def test_the_page_gives_the_figures_of_the_code(phrases):
     assert [phrase for phrase in phrases if not is_on_page(phrase)] == []

@@ -35,13 +35,15 @@ class PublicLeaderboard:
     def members(self, asker: str, created_from: float, created_before: float) -> list[bytes]:
         """The members of one JSON object, best rated first. `asker` is whom the request counts against."""
         self._platform.registry.keys.spend("leaderboards", asker, self._platform.settings.limits.requests_per_minute)
+        self.refresh()
+        return [row.member for row in self._rows.values() if created_from <= row.created_at < created_before]
+
+    def refresh(self) -> None:
         with self._lock:
             if time.monotonic() >= self._fresh_until:
-                self._refresh()
-            rows = self._rows
-        return [row.member for row in rows.values() if created_from <= row.created_at < created_before]
+                self._build_changed_rows()
 
-    def _refresh(self) -> None:
+    def _build_changed_rows(self) -> None:
         listing, started = self._platform.registry.listing, time.thread_time()
         refit_if_quick(self._platform)
         versions = listing.versions_by_rating()

@@ -7,16 +7,19 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 import uvicorn
+from fastapi import FastAPI
 
+from functions.arena.public_leaderboard import PublicLeaderboard
 from functions.capacity import upkeep
 from functions.context import Platform
 from functions.operating.sweep import as_action, sweep
 from functions.web.console.sign_in import sign_in_link
 from functions.web.limits.connections import BoundedConnection
 from functions.web.server import create_app
-from seatrial.errors import InvalidInput, describe
+from seatrial.errors import InvalidInput, SeatrialError, describe
 
 OPEN_FILES = 10_000
 
@@ -50,9 +53,13 @@ def serve(platform: Platform, listener: socket.socket, say: Callable[[str], None
     threading.Thread(target=_keep_sweeping, args=(platform, stop, say), daemon=True).start()
     upkeep.keep_up(platform, stop, lambda event: say(f"capacity: {as_action(event)}"))
     _allow_more_files()
-    server = web_server(platform)
+    app = create_app(platform)
+    threading.Thread(target=_build_leaderboard, args=(app.state.leaderboard,), daemon=True).start()
+    server = web_server(app)
     # A full collection would stop every request to look through all that was imported, none of which is garbage.
     gc.freeze()
+    # A command collects seldom, to start quickly. Here refused bodies would pile up, and each pause would be long.
+    gc.set_threshold(2000)
     # A request changes threads several times, and would wait 5 ms each time behind one that computes.
     sys.setswitchinterval(0.0005)
     try:
@@ -61,9 +68,9 @@ def serve(platform: Platform, listener: socket.socket, say: Callable[[str], None
         stop.set()
 
 
-def web_server(platform: Platform) -> uvicorn.Server:
+def web_server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
-        create_app(platform),
+        app,
         http=BoundedConnection,
         ws="none",
         log_level="error",  # its warnings are about malformed requests, with which a stranger could fill the log
@@ -79,6 +86,12 @@ def _allow_more_files() -> None:
     wanted = OPEN_FILES if ceiling == resource.RLIM_INFINITY else min(OPEN_FILES, ceiling)
     if 0 <= allowed < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
+
+
+def _build_leaderboard(leaderboard: PublicLeaderboard) -> None:
+    """The first build is the costly one, and a stranger should not get to choose its moment."""
+    with suppress(SeatrialError):  # The sweep reports a registry that is away.
+        leaderboard.refresh()
 
 
 def _keep_sweeping(platform: Platform, stop: threading.Event, say: Callable[[str], None]) -> None:

@@ -28,7 +28,7 @@ class ChatRequest(Input):
     """The body of a predictor's POST /chat. It has either a `conversation` or `messages`."""
 
     conversation: Conversation | None = None
-    messages: Annotated[tuple[ChatMessage, ...], Field(max_length=10_000)] = ()
+    messages: Annotated[tuple[ChatMessage, ...], Field(max_length=10_000, fail_fast=True)] = ()
     overrides: dict[str, object] = Field(default_factory=dict)
     """Any of the generation parameters, and `repetition_penalty`."""
     seed: int | None = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from functions.web.serve import address, listen, web_server
+from functions.web.server import create_app
 from tests.support.tools import tool
 
 NO_NETWORK_OF_ITS_OWN = [
@@ -66,7 +67,7 @@ def sign_in(page, api_key):
 def web_app(platform):
     """Gives its URL. Unlike `seatrial serve` it never sweeps, so records that have no service stay as they are."""
     with listen("127.0.0.1", 0) as listener:
-        server = web_server(platform)
+        server = web_server(create_app(platform))
         thread = threading.Thread(target=server.run, args=([listener],))
         url = address(listener)
         thread.start()

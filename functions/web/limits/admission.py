@@ -9,7 +9,7 @@ from functions.context import Platform
 from functions.web.console.visit import ROOT
 from functions.web.failures import error_response
 from functions.web.limits import bodies
-from functions.web.limits.lanes import Lanes
+from functions.web.limits.lanes import Lane, Lanes
 from functions.web.limits.pacing import CALLERS, Pacer
 from functions.web.limits.senders import Sender, Senders, has_credentials
 from seatrial.errors import Busy, SeatrialError
@@ -55,10 +55,11 @@ class Admission:
             await self._app(scope, receive, send)
             return
         request, answer = Request(scope, receive), _Answer(send)
-        sender = await self._senders.of(request)
+        lane = self._lanes.of(request.method, scope["path"])
+        sender = await self._senders.of(request, lane)
         request.state.caller, request.state.refusal = sender.caller, sender.refusal
         try:
-            await self._serve(request, sender, answer)
+            await self._serve(request, sender, lane, answer)
         except ClientDisconnect:
             return
         except SeatrialError as refusal:
@@ -73,11 +74,12 @@ class Admission:
         if answer.status in (400, 413) and answer.bytes_read > bodies.SMALL_BYTES:
             self._sent_malformed[sender.name] = True
         if answer.refusal:
-            self._refusals.charge(sender.name, answer.bytes_read or min(declared_size(request), self._body_bytes))
+            size = answer.bytes_read or min(declared_size(request), self._body_bytes)
+            self._refusals.charge(sender.name, size, answer.status)
             await self._refusals.wait(sender.name)
             await _send_all(answer.refusal, send)
 
-    async def _serve(self, request: Request, sender: Sender, answer: _Answer) -> None:
+    async def _serve(self, request: Request, sender: Sender, lane: Lane, answer: _Answer) -> None:
         path, limit = request.scope["path"], self._body_bytes
         if path.startswith(f"{ROOT}/sign-") and not sender.signed_in:
             limit = min(limit, SIGN_IN_BYTES)
@@ -87,13 +89,13 @@ class Admission:
             raise sender.refusal
         is_suspect = declared_size(request) > bodies.SMALL_BYTES and sender.name in self._sent_malformed
         if is_suspect and (wait := self._refusals.seconds_to_wait(sender.name)):
+            self._sent_malformed[sender.name] = True  # This lasts for as long as it keeps on without a pause.
             raise Busy("Too many of your bodies were refused just now, so this one was not read. Slow down.", wait)
         with self._memory.account(sender.name) as grow_to:
             grow_to(declared_size(request))
             body = await read_body(request, limit, grow_to)
             answer.bytes_read = len(body)
             bodies.check_shape(body, request.headers.get("content-type", ""))
-            lane = self._lanes.of(request.method, path)
             is_export = lane is self._lanes.exports
             async with lane.slot(sender.name):
                 if is_export:

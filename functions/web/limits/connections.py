@@ -1,6 +1,7 @@
 """Deadlines on connections, which uvicorn does not have. On Modal, its own proxy stands where this does."""
 
 import asyncio
+import random
 from typing import Any, ClassVar
 
 import h11
@@ -53,6 +54,7 @@ class BoundedConnection(H11Protocol):
             self._end_deadline()
 
     def on_response_complete(self) -> None:
+        self._forget_body()
         super().on_response_complete()
         if self.conn.their_state is h11.SEND_BODY:  # the next request was sent early, or this one was refused unread
             self._start_deadline()
@@ -79,6 +81,12 @@ class BoundedConnection(H11Protocol):
         if self._stalled:
             self._stalled.cancel()
         super().connection_lost(exc)
+        self._forget_body()
+
+    def _forget_body(self) -> None:
+        """What was never read would otherwise stay in memory until Python's next full collection."""
+        if self.cycle:
+            self.cycle.body = bytearray()
 
     def _start_deadline(self) -> None:
         if self in self._unfinished:
@@ -86,7 +94,9 @@ class BoundedConnection(H11Protocol):
         if len(self._unfinished) >= MAX_UNFINISHED:
             # An honest request arrives in moments, so the oldest is the one to drop.
             next(iter(self._unfinished))._drop()
-        self._unfinished[self] = self.loop.call_later(REQUEST_SECONDS, self._drop)
+        # Connections that were opened together must not all be dropped, and come back, at one moment.
+        seconds = REQUEST_SECONDS * random.uniform(0.75, 1)
+        self._unfinished[self] = self.loop.call_later(seconds, self._drop)
 
     def _end_deadline(self) -> None:
         if timer := self._unfinished.pop(self, None):

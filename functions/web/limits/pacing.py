@@ -13,6 +13,8 @@ from cachetools import TTLCache
 from functions.web.limits.lanes import subtract
 
 SECONDS_PER_ANSWER = 0.02
+SECONDS_PER_RETRY_LATER = 0.2
+"""A 429 or 503 costs more, since it has told its caller when to come back."""
 BYTES_PER_SECOND = 2 * 2**20
 BURST_SECONDS = 2
 MAX_WAIT_SECONDS = 2
@@ -28,9 +30,9 @@ class Pacer:
         self._paid_at: TTLCache[str, float] = TTLCache(CALLERS, BURST_SECONDS + MAX_WAIT_SECONDS, monotonic)
         self._waiting: Counter[str] = Counter()
 
-    def charge(self, who: str, size: int) -> None:
-        now = monotonic()
-        paid_at = max(self._paid_at.get(who, now), now) + SECONDS_PER_ANSWER + size / BYTES_PER_SECOND
+    def charge(self, who: str, size: int, status: int = 200) -> None:
+        now, seconds = monotonic(), SECONDS_PER_RETRY_LATER if status in (429, 503) else SECONDS_PER_ANSWER
+        paid_at = max(self._paid_at.get(who, now), now) + seconds + size / BYTES_PER_SECOND
         self._paid_at[who] = min(paid_at, now + BURST_SECONDS + MAX_WAIT_SECONDS)
 
     def seconds_to_wait(self, who: str) -> float:

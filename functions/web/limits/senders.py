@@ -1,5 +1,6 @@
 """Finds who sent a request before its body is read, and limits those who guess at keys."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from functions.context import Platform
 from functions.operating.keys import identify
 from functions.web.api.access import address_of
 from functions.web.console.visit import ROOT, read_cookie
+from functions.web.limits.bursts import Bursts
 from functions.web.limits.lanes import Lane
 from seatrial.callers import Caller, digest
 from seatrial.errors import Busy, SeatrialError, Unauthorized
@@ -37,12 +39,14 @@ class Senders:
         self._wrong_keys: TTLCache[tuple[str, int], int] = TTLCache(REMEMBERED, 60)
         # This only chooses a queue. Every request's key is looked up, so that a revocation acts at once.
         self._developers: TTLCache[str, str] = TTLCache(REMEMBERED, KNOWN_KEY_SECONDS)
+        self._admins: TTLCache[str, bool] = TTLCache(REMEMBERED, KNOWN_KEY_SECONDS)
+        self._bursts = Bursts(limits.requests_per_minute)
         self._spent_until: TTLCache[str, float] = TTLCache(REMEMBERED, 60)
         self._known = Lane("key checks", 16, per_caller=4, queue=1024, wait_seconds=30)
         self._unknown = Lane("key checks", 4, per_caller=2, queue=256, wait_seconds=10)
         self._threads = CapacityLimiter(self._known.slots + self._unknown.slots)
 
-    async def of(self, request: Request) -> Sender:
+    async def of(self, request: Request, lane: Lane) -> Sender:
         address = address_of(request)
         if request.scope["path"].startswith(f"{ROOT}/"):
             cookie = read_cookie(self._platform, request)
@@ -51,11 +55,15 @@ class Senders:
         if not key:
             return Sender(address, refusal=Unauthorized("Send your key in the header `Authorization: Bearer KEY`."))
         key_digest = digest(key)
+        if key_digest not in self._admins and (seconds := self._bursts.take_turn(key_digest, lane.name)):
+            await asyncio.sleep(seconds)
         try:
             caller = await self._look_up(key_digest, address)
         except SeatrialError as refusal:
             return Sender(self._developers.get(key_digest, address), refusal=refusal)
         name = self._developers[key_digest] = f"developer {caller.name}"
+        if caller.admin:
+            self._admins[key_digest] = True
         return Sender(name, caller)
 
     def count_wrong_key(self, request: Request) -> Busy | None:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from functions.submissions import submit
-from functions.web.limits import lanes, pacing
+from functions.web.limits import bursts, lanes, pacing
 from functions.web.limits.lanes import Lane
 from seatrial.errors import Busy, Unavailable
 from seatrial.submission.lifecycle import Status
@@ -126,6 +126,42 @@ def test_only_a_caller_who_is_refused_again_and_again_is_made_to_wait(monkeypatc
     assert (pacer.seconds_to_wait("eager"), pacer.seconds_to_wait("calm")) == (pacing.MAX_WAIT_SECONDS, 0)
     now += pacing.MAX_WAIT_SECONDS
     assert pacer.seconds_to_wait("eager") == 0
+
+
+def test_a_caller_who_ignores_retry_after_is_slowed_sooner(monkeypatch):
+    monkeypatch.setattr(pacing, "monotonic", lambda: 0)
+    pacer = pacing.Pacer()
+    for status in (404, 429, 503):
+        for _ in range(15):
+            pacer.charge(str(status), 0, status)
+    assert [pacer.seconds_to_wait(who) for who in ("404", "429", "503")] == pytest.approx([0, 1, 1])
+
+
+def test_a_burst_is_let_in_at_four_times_the_rate_and_holds_up_no_other_lane_or_key(monkeypatch):
+    now = 100.0
+    monkeypatch.setattr(bursts, "monotonic", lambda: now)
+    turns = bursts.Bursts(requests_per_minute=600)
+    waits = [turns.take_turn("eager", "replies") for _ in range(1000)]
+    assert waits[:10] == pytest.approx([0] * 8 + [0.025, 0.05])
+    assert max(waits) == bursts.MAX_WAIT_SECONDS
+    assert (turns.take_turn("eager", "requests"), turns.take_turn("calm", "replies")) == (0, 0)
+    now += bursts.MAX_WAIT_SECONDS
+    for _ in range(1000):
+        now += 60 / 600
+        assert turns.take_turn("eager", "replies") == 0
+
+
+def test_a_developers_requests_take_turns_and_a_known_admins_do_not(serve, monkeypatch):
+    lanes_asked = []
+    monkeypatch.setattr(bursts.Bursts, "take_turn", lambda _, __, lane: lanes_asked.append(lane) or 0)
+    server = serve()
+    developer, admin = server.client("dev"), server.client("root", admin=True)
+    admin.get("/models/")
+    lanes_asked.clear()
+    for client in (developer, admin):
+        client.get("/models/")
+        client.post("/models/none/chat", json=TALK)
+    assert lanes_asked == ["requests", "replies"]
 
 
 def test_a_slowed_caller_has_no_large_body_read_after_a_malformed_one(serve, monkeypatch):
