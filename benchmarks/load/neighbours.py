@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -27,32 +27,32 @@ from tests.support.records import add_record
 from tests.support.site import Site
 
 ROUNDS_A_SECOND = 8
-ONSET_SECONDS = 8
+WARM_UP_SECONDS = 5
+MEMORY_READINGS = 6
 WHOLE_TEARDOWNS = 3
 
 
 class Honest:
     """Has a key for each kind of request, since one developer may make only 10 a second."""
 
-    def __init__(self, site: Site, platform: Platform, url: str, stack: ExitStack, teardowns: int) -> None:
+    def __init__(self, site: Site, platform: Platform, url: str, stack: ExitStack) -> None:
         self._platform = platform
         self._reader, self._talker, self._remover = (
             stack.enter_context(site.client(url, name)) for name in ("reader", "talker", "remover")
         )
         self._shown = add_record(platform.registry, "org/shown", "reader", Status.TORNDOWN).id
         self._model = scripted_model(site, platform, "talker", "answer")
-        with platform.registry.transaction():
-            self._doomed = [self._held_by_a_worker() for _ in range(teardowns)]
 
     def rounds(self, seconds: float) -> dict[str, list[float]]:
         timings, started = defaultdict(list), time.monotonic()
         for number in range(int(seconds * ROUNDS_A_SECOND)):
-            time.sleep(max(0, started + number / ROUNDS_A_SECOND - time.monotonic()))
-            answers = {
-                "show": self._reader.get(f"/models/{self._shown}"),
-                "chat": self._talker.post(f"/models/{self._model}/chat", json={}),
-                "teardown": self._remover.post(f"/models/{self._doomed.pop()}/teardown"),
-            }
+            with self._held_by_a_worker() as doomed:
+                time.sleep(max(0, started + number / ROUNDS_A_SECOND - time.monotonic()))
+                answers = {
+                    "show": self._reader.get(f"/models/{self._shown}"),
+                    "chat": self._talker.post(f"/models/{self._model}/chat", json={}),
+                    "teardown": self._remover.post(f"/models/{doomed}/teardown"),
+                }
             for name, answer in answers.items():
                 timings[name].append(answer.raise_for_status().elapsed.total_seconds())
         return timings
@@ -67,11 +67,15 @@ class Honest:
                 time.sleep(0.02)
             yield time.monotonic() - started
 
-    def _held_by_a_worker(self) -> str:
-        """So that its teardown starts no process: eight a second would be most of the load."""
-        entry = add_record(self._platform.registry, "org/doomed", "remover", Status.PENDING)
-        self._platform.registry.leases.acquire(entry.id, 3600)
-        return entry.id
+    @contextmanager
+    def _held_by_a_worker(self) -> Iterator[str]:
+        """This process plays the worker, so that a teardown starts none: eight a second would be most of the load."""
+        registry = self._platform.registry
+        with registry.transaction():
+            name = add_record(registry, "org/doomed", "remover", Status.PENDING).id
+            registry.leases.acquire(name, 3600)
+        yield name
+        registry.submissions.change(registry.submissions.get(name), Status.TORNDOWN, "test", "done", settled=True)
 
 
 def scripted_model(site: Site, platform: Platform, developer: str, behaviour: str) -> str:
@@ -88,7 +92,7 @@ def scripted_model(site: Site, platform: Platform, developer: str, behaviour: st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60, help="Of each phase. In 60, each has one sweep.")
+    parser.add_argument("--seconds", type=int, default=120, help="Of each phase. A sweep runs every 60.")
     parser.add_argument("--submissions", type=int, default=2000)
     options = parser.parse_args()
     print(machine())
@@ -103,30 +107,30 @@ def main() -> None:
         platform = stack.enter_context(site.platform())
         url = stack.enter_context(site.serving())["url"]
         (server,) = (process for process in site.processes() if "serve" in process.cmdline())
-        honest = Honest(site, platform, url, stack, (2 * options.seconds + ONSET_SECONDS + 2) * ROUNDS_A_SECOND)
+        honest = Honest(site, platform, url, stack)
         keys = {name: platform.registry.keys.create(name) for name in ("lists", "hog", "planner", "stuffer")}
         attack = (httpx.URL(url).port, keys, scripted_model(site, platform, "hog", "hold"))
         _measure(honest, server, attack, options.seconds, site.root / "stop")
 
 
 def _measure(honest: Honest, server: psutil.Process, attack: tuple[object, ...], seconds: int, stop: Path) -> None:
-    honest.rounds(2)
+    honest.rounds(WARM_UP_SECONDS)
     quiet, quiet_whole = honest.rounds(seconds), max(honest.whole_teardowns())
-    memory = {"quiet": server.memory_info().rss}
+    quiet_memory, memory, loaded = server.memory_info().rss, [], defaultdict(list)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pool.submit(hostile.kinds, {}, "").exception()  # so that its start and its imports are over
         attacking = pool.submit(hostile.run, *attack, 2 * seconds + 60, stop)
-        onset = honest.rounds(ONSET_SECONDS)
-        memory["after the onset"] = server.memory_info().rss
-        loaded = honest.rounds(seconds)
-        memory["at the end"] = server.memory_info().rss
+        for _ in range(MEMORY_READINGS):
+            for name, timings in honest.rounds(seconds / MEMORY_READINGS).items():
+                loaded[name] += timings
+            memory.append(server.memory_info().rss)
         loaded_whole = max(honest.whole_teardowns())
         stopped_early = attacking.done()
         stop.touch()
         answers = attacking.result()
         assert not stopped_early, "the hostile callers ran out of time"
 
-    heading = "quiet p50 | loaded p50 | quiet p99 | loaded p99 | ratio | worst in the onset"
+    heading = "quiet p50 | loaded p50 | quiet p99 | loaded p99 | ratio | slowest under load"
     print(f"\n| honest request, {len(quiet['show'])} of each | {heading} |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in quiet:
@@ -134,11 +138,12 @@ def _measure(honest: Honest, server: psutil.Process, attack: tuple[object, ...],
             np.percentile(phase[name], (50, 99)) * 1000 for phase in (quiet, loaded)
         )
         figures = " | ".join(f"{figure:.1f} ms" for figure in (p50, loaded_p50, p99, loaded_p99))
-        print(f"| {name} | {figures} | {loaded_p99 / p99:.2f} | {max(onset[name]) * 1000:.0f} ms |")
+        print(f"| {name} | {figures} | {loaded_p99 / p99:.2f} | {max(loaded[name]) * 1000:.0f} ms |")
     print(
         f"\nThe slowest of {WHOLE_TEARDOWNS} whole teardowns: {quiet_whole:.2f} s quiet, {loaded_whole:.2f} s loaded."
     )
-    print("The server's memory: " + ", ".join(f"{size / 2**20:.0f} MiB {when}" for when, size in memory.items()) + ".")
+    readings = ", ".join(f"{size / 2**20:.0f}" for size in memory)
+    print(f"The server's MiB: {quiet_memory / 2**20:.0f} quiet, and every {seconds / MEMORY_READINGS:g} s {readings}.")
     print("\n| hostile caller | answers |\n|---|---|")
     for name, counts in answers.items():
         print(f"| {name} | {', '.join(f'{count} x {status}' for status, count in sorted(counts.items()))} |")
