@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import assert_never
 
-from infra.engine.provider_host import host_provider
 from infra.engine.request import EngineRefused, Request, Step
+from infra.provider_host import host_provider
 from seatrial.work.children import Reporter, serve_parent
 
 _CHANGE = re.compile(r"\s*[-+~]+\s+\S*:(\w+) (\S+) (created|updated|replaced|deleted)\b")
