@@ -12,7 +12,7 @@ from transformers.configuration_utils import ALLOWED_LAYER_TYPES
 from scripts.architectures.tracing import Size, build, configure
 
 MIXES = 4
-MOST_EXPERTS = 11
+MAX_EXPERTS = 11
 FEWEST_LAYERS = 4
 SOME_WIDTH = 48
 EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
@@ -49,7 +49,7 @@ def first_build(model_class):
     for number, key in enumerate(key for key in values if key.endswith("intermediate_size")):
         if type(values[key]) is int and values[key] > 0 and values.keys() & EXPERT_COUNTS:
             values[key] += 32 * (2 * number + 3)
-    values |= {key: MOST_EXPERTS for key in EXPERT_COUNTS if (values.get(key) or 0) > MOST_EXPERTS}
+    values |= {key: MAX_EXPERTS for key in EXPERT_COUNTS if (values.get(key) or 0) > MAX_EXPERTS}
     return _attempt(model_class, values) or build(model_class, configure(config_class, _filled(config_class, values)))
 
 
@@ -108,7 +108,7 @@ def _filled(config_class, values):
 
 def _some_number(key):
     if key in EXPERT_COUNTS:
-        return MOST_EXPERTS
+        return MAX_EXPERTS
     return 2 if re.search("layer|num_|^n_|top_k", key) else SOME_WIDTH
 
 

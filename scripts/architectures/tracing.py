@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedConfig
 
 UNKNOWN = "unknown"
-LARGEST_CONSTANT = 8
+MAX_CONSTANT = 8
 """A larger plain number is most likely a size that lost its formula on the way, as it does in `int(size * 0.5)`."""
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "//": operator.floordiv}
@@ -24,7 +24,7 @@ def _arithmetic(symbol, reflected=False):
             return NotImplemented
         left, right = (other, size) if reflected else (size, other)
         value = _OPERATORS[symbol](int(left), int(right))
-        if not isinstance(other, Size) and abs(other) > LARGEST_CONSTANT:
+        if not isinstance(other, Size) and abs(other) > MAX_CONSTANT:
             return value
         return Size(value, f"({formula(left, str(int(left)))} {symbol} {formula(right, str(int(right)))})")
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from seatrial.checkpoint.architectures.catalog import Architecture, Wrapper, catalog
 from seatrial.checkpoint.architectures.formulas import Sizes
-from seatrial.checkpoint.refusals.contradictions import LARGEST_NUMBER, check_config, rope_settings, rope_type
+from seatrial.checkpoint.refusals.contradictions import MAX_NUMBER, check_config, rope_settings, rope_type
 from seatrial.checkpoint.refusals.formats import served_quantization
 from seatrial.checkpoint.repairs.config_values import repair_values
 from seatrial.checkpoint.repairs.text_config import text_config
@@ -57,7 +57,7 @@ class Config:
         """The first of `keys` that is one positive number. Some models have a list, with one for each layer."""
         for key in keys:
             if (value := self.sizes.one(key)) is not None and value > 0:
-                if value > LARGEST_NUMBER:
+                if value > MAX_NUMBER:
                     raise BadModel(f"{NAME} sets {key} to {quoted(value)}. Set it to a sound whole number.")
                 return value
         return None

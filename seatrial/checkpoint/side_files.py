@@ -23,7 +23,7 @@ LIMITS = {
 }
 # Loaders pass the keys of these on as arguments.
 SETTINGS = (config.NAME, "generation_config.json", "tokenizer_config.json", "special_tokens_map.json")
-DEEPEST = 16
+MAX_DEPTH = 16
 
 # Multimodal repos often have their chat template only here, where a tokenizer does not look.
 _PROCESSORS_TEMPLATE = "chat_template.json"
@@ -47,8 +47,8 @@ def read_settings(files: Files) -> dict[str, dict[str, Any]]:
 
 
 def cleaned(value: Any, depth: int = 0) -> Any:
-    if depth > DEEPEST:
-        raise BadModel(f"a config file is nested more than {DEEPEST} deep. Save the model again.")
+    if depth > MAX_DEPTH:
+        raise BadModel(f"a config file is nested more than {MAX_DEPTH} deep. Save the model again.")
     if isinstance(value, list):
         return [cleaned(item, depth + 1) for item in value]
     if isinstance(value, dict):

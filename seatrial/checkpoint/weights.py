@@ -15,7 +15,7 @@ PICKLE = "pytorch_model.bin"
 INDEX = ".index.json"
 INDEX_LIMIT = 32 * MIB
 HEADERS_LIMIT = 64 * MIB
-MOST_SHARDS = 1000
+MAX_SHARDS = 1000
 _ZIP_END = b"PK\x05\x06"
 
 
@@ -81,8 +81,8 @@ def _read_index(files: Files, name: str) -> dict[str, str]:
     if not index or not isinstance(index, dict) or not all(isinstance(shard, str) for shard in index.values()):
         raise BadModel(f"{name} has no usable weight_map. Save the model again.")
     shards = sorted(set(index.values()))
-    if len(shards) > MOST_SHARDS:
-        raise BadModel(f"{name} names {len(shards):,} shards, and the limit is {MOST_SHARDS:,}. Save larger shards.")
+    if len(shards) > MAX_SHARDS:
+        raise BadModel(f"{name} names {len(shards):,} shards, and the limit is {MAX_SHARDS:,}. Save larger shards.")
     for shard in shards:
         if shard not in files.sizes or not shard.isprintable():
             raise BadModel(f"{name} names the shard {quoted(shard)}, which is missing. Upload it.")

@@ -7,7 +7,7 @@ from seatrial.checkpoint.architectures.formulas import Sizes
 from seatrial.checkpoint.repos.files import quoted
 from seatrial.errors import BadModel
 
-LARGEST_NUMBER = 2**26
+MAX_NUMBER = 2**26
 
 _POSITIVE = ("hidden_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads", "vocab_size")
 _EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts")
@@ -23,7 +23,7 @@ def check_config(values: dict[str, Any], config_class: ConfigClass) -> None:
     sizes = Sizes(values, config_class)
     for key, value in values.items():
         is_count = key in _POSITIVE or config_class["aliases"].get(key) in _POSITIVE
-        if type(value) is int and (abs(value) >= 2**63 or (is_count and not 0 < value <= LARGEST_NUMBER)):
+        if type(value) is int and (abs(value) >= 2**63 or (is_count and not 0 < value <= MAX_NUMBER)):
             raise BadModel(f"config.json sets {quoted(key)} to {quoted(value)}. Set it to a sound whole number.")
     _check_heads(sizes, config_class["heads_divide_width"])
     _check_layer_lists(values, sizes)
@@ -71,7 +71,7 @@ def _check_rope(rope: dict[str, Any]) -> None:
     if kind not in (*catalog()["words"]["rope_types"], *_OLD_ROPE_TYPES):
         raise BadModel(f"config.json has the rope type {quoted(kind)}, which transformers lacks. Correct it.")
     for key in _ROPE_NUMBERS.get(str(kind), ()):
-        if type(rope.get(key)) not in (int, float) or not 0 < rope[key] <= LARGEST_NUMBER:
+        if type(rope.get(key)) not in (int, float) or not 0 < rope[key] <= MAX_NUMBER:
             raise _contradiction(f"the rope type {kind} needs a positive {key}")
 
 

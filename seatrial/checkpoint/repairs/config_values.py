@@ -18,7 +18,7 @@ _IN_WORDS = {
     "null": "null",
 }
 _DTYPES = (None, "bfloat16", "float16", "float32")
-_LARGEST_EXACT = 2**53
+_MAX_EXACT = 2**53
 
 
 def repair_values(values: dict[str, Any], config_class: ConfigClass) -> tuple[dict[str, Any], list[str]]:
@@ -53,7 +53,7 @@ def _kind(value: object) -> str:
 
 def _converted(key: str, value: Any, kinds: list[str]) -> object:
     """JavaScript writes 1.0 as 1, and other tools write 1 as 1.0, or true as 1."""
-    if type(value) in (int, float) and abs(value) <= _LARGEST_EXACT:
+    if type(value) in (int, float) and abs(value) <= _MAX_EXACT:
         if "float" in kinds:
             return float(value)
         if "int" in kinds and value == int(value):

@@ -16,8 +16,8 @@ from seatrial.checkpoint.repos.files import MIB, Files, quoted
 from seatrial.errors import BadModel, Corrupt, InvalidInput, SeatrialError, Unavailable
 from seatrial.retry import retry_after, with_retries
 
-MOST_PAGES = 20
-MOST_REDIRECTS = 5
+MAX_PAGES = 20
+MAX_REDIRECTS = 5
 ANSWER_LIMIT = 16 * MIB
 
 
@@ -66,7 +66,7 @@ class _Connection:
         """Follows redirects itself, so that only the Hub's own host sees the token. A HEAD stays on that host."""
         url = httpx.URL(address)
         try:
-            for _ in range(MOST_REDIRECTS + 1):
+            for _ in range(MAX_REDIRECTS + 1):
                 access = {"Authorization": f"Bearer {self._token}"} if self._token and self.is_home(url) else {}
                 with self._client.stream(method, url, headers=headers | access) as answer:
                     if answer.has_redirect_location:
@@ -172,7 +172,7 @@ class HubFiles(Files):
 
     def _list(self) -> None:
         url: str | None = f"{endpoint()}/api/models/{self.repo}/tree/{self.commit}"
-        for _ in range(MOST_PAGES):
+        for _ in range(MAX_PAGES):
             entries, url = with_retries(partial(self._json, str(url), "file listing"))
             try:
                 for entry in entries:
