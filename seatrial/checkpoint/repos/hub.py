@@ -94,8 +94,7 @@ class HubFiles(Files):
         self._addresses: dict[str, httpx.URL] = {}
         self._hub = _Connection(token)
         try:
-            self.commit = self._pin(revision or "main")
-            self._list()
+            self.commit, self._listed_as = self._open(revision or "main")
         except BaseException:
             self.close()
             raise
@@ -113,8 +112,10 @@ class HubFiles(Files):
         return data
 
     def listing(self, folder: str) -> tuple[list[str], list[str]]:
-        url = f"{endpoint()}/api/models/{self.repo}/tree/{self.commit}/{quote(folder)}".removesuffix("/")
+        url = f"{endpoint()}/api/models/{self.repo}/tree/{self._listed_as}/{quote(folder)}".removesuffix("/")
         entries, _ = with_retries(partial(self._json, url, "file listing"))
+        if entries is None:
+            raise _missing("file listing")
         try:
             kinds = {entry["path"].rpartition("/")[2]: entry["type"] for entry in entries}
         except (KeyError, TypeError, AttributeError):
@@ -162,18 +163,36 @@ class HubFiles(Files):
             self._addresses[name] = address = answer.url.join(answer.headers.get("location", ""))
         return address
 
-    def _pin(self, revision: str) -> str:
+    def _open(self, revision: str) -> tuple[str, str]:
+        """Lists the files. Gives their commit, and the name under which the Hub lists it."""
+        commit = self._pin(revision)
+        if commit and self._list(commit):
+            return commit, commit
+        # Some mirrors serve files by commit, but describe a repo only under the name of its main branch.
+        head = self._pin("main")
+        if head != (commit or revision) or not self._list("main"):
+            raise _missing("file listing" if commit else f"revision {quoted(revision)}")
+        if self._pin("main") != head:
+            raise Unavailable(f"The main branch of {self.repo} moved while its files were listed. Try again.")
+        return head, "main"
+
+    def _pin(self, revision: str) -> str | None:
         url = f"{endpoint()}/api/models/{self.repo}/revision/{quote(revision, safe='')}"
         info, _ = with_retries(lambda: self._json(url, f"revision {quoted(revision)}"))
+        if info is None:
+            return None
         commit = info.get("sha") if isinstance(info, dict) else None
         if not isinstance(commit, str) or not re.fullmatch(r"[0-9a-f]{40}", commit):
             raise _not_the_hub(self.repo)
         return commit
 
-    def _list(self) -> None:
-        url: str | None = f"{endpoint()}/api/models/{self.repo}/tree/{self.commit}"
+    def _list(self, revision: str) -> bool:
+        """False if the Hub has no listing for it."""
+        url: str | None = f"{endpoint()}/api/models/{self.repo}/tree/{revision}"
         for _ in range(MAX_PAGES):
             entries, url = with_retries(partial(self._json, str(url), "file listing"))
+            if entries is None:
+                return False
             try:
                 for entry in entries:
                     if entry["type"] == "file":
@@ -184,11 +203,14 @@ class HubFiles(Files):
             except (KeyError, TypeError, ValueError, AttributeError):
                 raise _not_the_hub(self.repo) from None
             if url is None:
-                return
+                return True
         raise BadModel(f"it has more than {len(self.sizes):,} files at its top. Keep only the model's own there.")
 
     def _json(self, url: str, part: str) -> tuple[Any, str | None]:
+        """The answer, or None if that part is missing, and the address of the next page."""
         with self._hub.get(url, self.repo) as answer:
+            if _lacks_part(answer):
+                return None, None
             self._check(answer, part)
             body = bytearray()
             for chunk in answer.iter_bytes():
@@ -209,8 +231,8 @@ class HubFiles(Files):
         token = "give a token that can read it (HF_TOKEN, or hf_auth_token over HTTP)"
         if code == "GatedRepo":
             raise BadModel(f"the repo is gated. Accept its terms on the Hub, and {token}.")
-        if status == 404 and code != "RepoNotFound":
-            raise BadModel(f"the Hub has no such repo, or no {part} in it. Check the name and the revision.")
+        if _lacks_part(answer):
+            raise _missing(part)
         if status in (401, 403, 404):
             raise BadModel(
                 f"the repo is missing, private or gated (the Hub said {status}). Check its name, or {token}."
@@ -222,6 +244,14 @@ def _asked_wait(headers: httpx.Headers) -> float | None:
     """The Hub's own limit names the seconds until its window ends, as in `"api";r=0;t=55`."""
     spent = re.search(r"\br=0; ?t=(\d{1,6})", headers.get("ratelimit", ""))
     return int(spent[1]) + 1 if spent else retry_after(headers.get("retry-after"))
+
+
+def _lacks_part(answer: httpx.Response) -> bool:
+    return answer.status_code == 404 and answer.headers.get("x-error-code") not in ("RepoNotFound", "GatedRepo")
+
+
+def _missing(part: str) -> BadModel:
+    return BadModel(f"the Hub has no such repo, or no {part} in it. Check the name and the revision.")
 
 
 def _not_the_hub(repo: str) -> Unavailable:

@@ -1,7 +1,5 @@
-from pathlib import Path
-
 import pytest
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,8 +12,9 @@ PIECES = st.sampled_from(["<|im_start|>", "<|im_end|>", " ", "\n", "2026", " ,",
 
 @pytest.fixture(scope="module")
 def real_pair(tmp_path_factory):
-    names = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"]
-    folder = Path(snapshot_download(REAL_MODEL, allow_patterns=names, local_dir=tmp_path_factory.mktemp("tokenizer")))
+    folder = tmp_path_factory.mktemp("tokenizer")
+    for name in ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"):
+        hf_hub_download(REAL_MODEL, name, local_dir=folder)
     edit_json(folder / "tokenizer_config.json", tokenizer_class="PreTrainedTokenizerFast")
     return load_file_tokenizer(folder), load_tokenizer(folder)
 

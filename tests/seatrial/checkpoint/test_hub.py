@@ -27,6 +27,29 @@ def test_a_missing_repo_or_revision_is_named(hub, tiny_model):
         inspect()
 
 
+def test_a_mirror_that_lists_only_the_main_branch_is_read_at_its_commit(hub, tiny_model, tiny_reward, tmp_path):
+    earlier, commit = hub.add("org/model", tiny_reward), hub.add("org/model", tiny_model)
+    hub.main_only = True
+    assert inspect().model.source.revision == commit
+    assert (quantized("org/model", tmp_path / "out") / "model.safetensors").exists()
+    assert all(commit in request.path for request in hub.requests if "/resolve/" in request.path)
+    with pytest.raises(BadModel, match=f"no revision '{earlier}'"):
+        HubFiles("org/model", earlier, None)
+
+
+def test_a_listing_of_a_branch_that_moved_meanwhile_is_not_used(hub, tiny_model, tiny_reward, monkeypatch):
+    hub.add("org/model", tiny_model)
+    hub.main_only = True
+
+    def push_before_the_listing(path, _):
+        if path.endswith("/tree/main"):
+            hub.add("org/model", tiny_reward)
+
+    monkeypatch.setattr(hub, "_fault", push_before_the_listing)
+    with pytest.raises(Unavailable, match="moved while its files were listed"):
+        HubFiles("org/model", None, None)
+
+
 @pytest.mark.parametrize(("gated", "message"), [(False, "private"), (True, "is gated. Accept its terms")])
 def test_a_closed_repo_opens_only_to_the_token_given(hub, tiny_model, monkeypatch, gated, message):
     hub.add("org/model", tiny_model, token="hf_right", gated=gated)

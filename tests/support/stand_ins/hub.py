@@ -7,6 +7,7 @@
     hub.bytes_per_second_each = 10e6                 # for each connection
     hub.fail(429, times=2, retry_after=1)            # the next reads of weights: a status, "drop", "flip" or "hang"
     hub.fail(503, times=99, on="/api/")              # or any request whose path holds this
+    hub.main_only = True                             # as some mirrors, whose API knows no other revision
     hub.weight_bytes                                 # served from past the headers of weight files
     hub.requests                                     # of both hosts
 
@@ -60,6 +61,7 @@ class Hub:
         self.url = self.cdn_url = None
         self.bytes_per_second = self.bytes_per_second_each = None
         self.weight_bytes = 0
+        self.main_only = False
         self.signature = 0
         """Raise it, and every signed address has expired."""
         self.requests = []
@@ -148,6 +150,8 @@ class _Handler(BaseHTTPRequestHandler):
         repo = match and hub._repos.get(match[1])
         if not repo or (repo.token not in (None, token) and not repo.gated):
             return self._answer(404 if token else 401, {"X-Error-Code": "RepoNotFound"})
+        if api and hub.main_only and match[3] not in (None, "main"):
+            return self._answer(404)
         if not (commit := repo.revisions.get(unquote(match[3] or "main"))):
             return self._answer(404, {"X-Error-Code": "RevisionNotFound"})
         folder, entries = hub._commits[commit]
