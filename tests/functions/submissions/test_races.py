@@ -14,10 +14,9 @@ from tests.support.site import Site
 def test_twenty_submits_at_once_get_twenty_ids(tmp_path, database_url, tiny_model):
     with Site(tmp_path, variables={"SEATRIAL_DATABASE_URL": database_url}) as site, site.platform() as platform:
         callers = [Caller(name=f"admin-{number % 5}", admin=True) for number in range(20)]
+        submission = Submission(model_repo=str(tiny_model))
         with ThreadPoolExecutor(20) as pool:
-            entries = pool.map(
-                lambda caller: submit.submit(platform, caller, Submission(model_repo=str(tiny_model))), callers
-            )
+            entries = pool.map(lambda caller: submit.submit(platform, caller, submission, start=False), callers)
         assert {entry.id for entry in entries} == {f"tiny-llama_v{number}" for number in range(1, 21)}
 
 
