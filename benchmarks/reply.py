@@ -27,7 +27,7 @@ from seatrial.serving.predictor_client import ChatRequest, chat, is_ready
 from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE, Endpoint, PredictorSpec
 from seatrial.store import Location
 from seatrial.submission.fields import GenerationParams, Submission
-from seatrial.work.children import python
+from seatrial.work.in_child import python
 from seatrial.work.jobs import Preparation, QuantizeJob
 
 # Without stopping words nearly every candidate runs to the limit, so both sides write as much.

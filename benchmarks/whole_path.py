@@ -1,4 +1,4 @@
-"""Submit to first reply, and teardown, beside the serial way: hf download, llmcompressor, an upload, a plain server.
+"""Submit to first reply, and teardown, beside the serial way: a download, llmcompressor, an upload, a plain server.
 
 Both sides start from an empty cache, store to MinIO, and give a best-of-4 reply of up to 32 tokens.
 """
@@ -19,6 +19,7 @@ import httpx
 
 import tests.conftest  # noqa: F401 (sets the dummy keys, and turns downloads and telemetry off)
 from benchmarks import peer
+from benchmarks.processes import machine
 from seatrial.submission.formatter import Conversation, Formatter
 from tests.support.site import Site
 from tests.support.stores import minio_server, new_bucket
@@ -67,9 +68,8 @@ def serial(repo: str, folder: Path, minio: str) -> tuple[Times, float]:
         "stderr": subprocess.DEVNULL,
     }
     oneshot = peer.oneshot(folder / "source", folder / "quantized", "int8")
-    with timed(times, "hf download"):
-        wanted = [word for pattern in ("*.json", "*.txt", "*.safetensors") for word in ("--include", pattern)]
-        subprocess.run(["hf", "download", repo, *wanted, "--local-dir", folder / "source"], check=True, **quiet)
+    with timed(times, "download"):
+        subprocess.run([sys.executable, "-m", "benchmarks.download", repo, folder / "source"], check=True, **quiet)
     with timed(times, "llmcompressor"):
         subprocess.run(list(map(str, oneshot)), check=True, cwd=folder, **quiet)
     with timed(times, "upload"):
@@ -130,6 +130,7 @@ def main() -> None:
     parser.add_argument("--repo", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     repo, totals = parser.parse_args().repo, []
     del os.environ["OMP_WAIT_POLICY"]  # the tests' setting, and not a user's
+    print(machine())
     with tempfile.TemporaryDirectory() as scratch, minio_server(Path(scratch) / "minio") as minio:
         for side in (serial, ours):
             (folder := Path(scratch) / side.__name__).mkdir()
