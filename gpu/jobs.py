@@ -3,7 +3,7 @@
 from typing import Any, assert_never
 
 from seatrial.values import Value
-from seatrial.work.children import Reporter, serve_parent
+from seatrial.work.in_child import Reporter, serve_parent
 from seatrial.work.jobs import AnyJob, QuantizeJob, QuantizePartJob, RewardJob, ScoreJob, StressJob, parse_job
 
 

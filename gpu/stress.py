@@ -18,7 +18,7 @@ from seatrial.serving.spec import Endpoint
 from seatrial.submission.fields import Profile
 from seatrial.submission.formatter import USER, Conversation
 from seatrial.submission.records import Reply, StressReport
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import StressJob
 
 PERCENTILES = (5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 99)

@@ -7,7 +7,7 @@ import shlex
 import threading
 from pathlib import Path
 
-from seatrial.work.children import python
+from seatrial.work.in_child import python
 
 # A plugin tells the engine its port on stdout, and runs until the engine ends it. This one passes on the port of the
 # provider that already runs. If that failed to start, it runs the provider itself, so that the engine reports why.

@@ -11,26 +11,28 @@ from infra.engine import by_hand, operation, pulumi_cli
 from infra.engine.operation import Failure
 from infra.engine.request import Step
 from infra.engine.state import Checkpoint, State
-from infra.kserve.target import KserveTarget
-from infra.local.target import LocalTarget
 from infra.spec import ServiceSpec, service_spec
 from infra.target import ServiceState, Target
 from seatrial.config import vault
 from seatrial.config.environment import Environment
 from seatrial.config.placement import Driver
 from seatrial.errors import Conflict, InvalidInput, SeatrialError, Unavailable
-from seatrial.serving import predictor_client
 from seatrial.serving.spec import Endpoint
 from seatrial.submission.fields import Submission
 from seatrial.submission.inspection import Inspection
-from seatrial.work.children import Reporter, Supervisor
+from seatrial.work.children import Supervisor
+from seatrial.work.in_child import Reporter
 
 
 def target_of(environment: Environment) -> Target:
     match environment.settings.target:
         case "local":
+            from infra.local.target import LocalTarget
+
             return LocalTarget(environment)
         case "kserve":
+            from infra.kserve.target import KserveTarget
+
             return KserveTarget(environment)
         case other:
             assert_never(other)
@@ -83,8 +85,19 @@ class Services:
         """A head start for `up` while the files stream. `up` adopts what is made here, and reports what failed."""
         if spec.serving:
             self._target.start_early(spec, self._token(spec.name))
-        if driver == "pulumi" and self._state.checkpoint(spec.name) is None:
+        if driver == "pulumi" and self._checkpoint_for_up(spec.name) is None:
             operation.run(self._environment, self._target, spec.name, ["create"], supervisor)
+
+    def _checkpoint_for_up(self, service: str) -> Checkpoint | None:
+        """None if the stack is missing and only the engine can create it, because a key service guards its secrets.
+
+        Under a passphrase, `pulumi stack init` would spend a third of a second on a key that `up` derives again.
+        """
+        checkpoint = self._state.checkpoint(service)
+        if checkpoint is None and self._environment.placement.secrets_provider is None:
+            self._state.create_empty(service)
+            return Checkpoint()
+        return checkpoint
 
     def up(self, spec: ServiceSpec, driver: Driver | None, supervisor: Supervisor) -> None:
         if spec.serving or not self.exists(spec.name):  # lost files must not keep a service from being stopped
@@ -98,7 +111,7 @@ class Services:
             self._target.remove(spec.name, supervisor)
 
     def _up_by_pulumi(self, spec: ServiceSpec, supervisor: Supervisor) -> None:
-        checkpoint = self._state.checkpoint(spec.name)
+        checkpoint = self._checkpoint_for_up(spec.name)
         types_in_state = checkpoint.types if checkpoint else frozenset()
         refresh = spec.serving and self._target.reconcile(spec.name, types_in_state, supervisor)
         steps: list[Step] = ["create", "up"] if checkpoint is None else [*_recovery_steps(checkpoint), "up"]
@@ -132,6 +145,8 @@ class Services:
 
     def observe(self, spec: ServiceSpec) -> Endpoint | ServiceState:
         """The endpoint once a request has reached the service, and until then what it waits for."""
+        from seatrial.serving import predictor_client
+
         state = self._target.observe(spec)
         if state.url:
             endpoint = self.endpoint(spec.name, state.url, state.host)

@@ -12,7 +12,7 @@ from typing import assert_never
 
 from infra.engine.request import EngineRefused, Request, Step
 from infra.provider_host import host_provider
-from seatrial.work.children import Reporter, serve_parent
+from seatrial.work.in_child import Reporter, serve_parent
 
 _CHANGE = re.compile(r"\s*[-+~]+\s+\S*:(\w+) (\S+) (created|updated|replaced|deleted)\b")
 

@@ -10,6 +10,8 @@ VARIABLES = {
     "PYDANTIC_DISABLE_PLUGINS": "1",
     # numpy starts a thread for each core, and by default each spins for a while before it first sleeps.
     "OPENBLAS_THREAD_TIMEOUT": "4",
+    # torch reads that metadata too, to look for devices other than a CPU or CUDA.
+    "TORCH_DEVICE_BACKEND_AUTOLOAD": "0",
 }
 """A child is started with these, since it imports its libraries before it can call `start_quickly`."""
 

@@ -66,7 +66,7 @@ class Tail:
 
 
 def poll_seconds() -> float:
-    return 1.0 if server_url() else 0.1
+    return 1.0 if server_url() else 0.25
 
 
 @contextlib.contextmanager
@@ -95,9 +95,7 @@ def tailing(tail: Tail) -> Iterator[Display]:
 
 def carry_out(backend: Backend, record: SubmissionRecord, tail: Tail, *, wait: bool) -> SubmissionRecord:
     """Have the recorded change done: in the background, or in front of the user."""
-    from seatrial.client import Client
-
-    if isinstance(backend, Client):
+    if not hasattr(backend, "platform"):  # It is a server's client, whose class is slow to import just to ask.
         if not wait:
             return record
         with tailing(tail):

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from functions.capacity.phases import log_once
 from functions.context import Platform
-from functions.pipeline import outgoing_webhooks, rekey, scoring, teardown
+from functions.pipeline import rekey, scoring, teardown
 from functions.pipeline.deploy import deploy
 from functions.pipeline.hold import Hold, OnProgress
 from seatrial.errors import SeatrialError, Superseded, describe
@@ -37,7 +37,10 @@ def advance(
             hold.take_over(as_left)
             while hold.next_work():
                 _attempt(hold)
-                outgoing_webhooks.deliver(platform)
+                if platform.settings.webhook_urls:  # It loads an HTTP client, which a teardown needs for nothing else.
+                    from functions.pipeline import outgoing_webhooks
+
+                    outgoing_webhooks.deliver(platform)
     finally:
         with contextlib.suppress(SeatrialError):  # The sweep starts them otherwise.
             start_queued(platform)

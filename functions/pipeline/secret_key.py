@@ -4,7 +4,6 @@ from functions.context import Platform
 from seatrial.config import vault
 from seatrial.errors import InvalidInput
 from seatrial.registry.entry import Entry
-from seatrial.serving import predictor_client
 from seatrial.submission.lifecycle import Status
 
 STAGE = "RotateKey"
@@ -57,5 +56,7 @@ def check_length(secret_key: str) -> None:
 
 def _a_predictor_refuses_our_token(platform: Platform) -> bool:
     """The first release recorded no fingerprint, so only what it deployed can tell."""
+    from seatrial.serving import predictor_client
+
     serving = [entry for entry in platform.registry.submissions.having(Status.DEPLOYED) if entry.deployment.url]
     return any(predictor_client.refuses_token(platform.endpoint(entry)) for entry in serving[-PREDICTORS_ASKED:])

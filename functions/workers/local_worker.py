@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from seatrial.config.environment import Environment
 from seatrial.work import children
+from seatrial.work.in_child import python
 from seatrial.work.jobs import Job, Result, retry_variables
 
 
@@ -36,7 +37,7 @@ class LocalWorker:
 
     def _start_background(self, *arguments: str, module: str = "functions.pipeline.background") -> None:
         process = subprocess.Popen(
-            [*children.python(module), *arguments],
+            [*python(module), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

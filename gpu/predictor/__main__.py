@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gpu.models.threads import share_cores
 from gpu.predictor.startup import Startup
@@ -40,6 +40,9 @@ def main() -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: _leave(startup))
     startup.fetch()
+    # FastAPI loads all of pydantic 1 only to check that no route uses it, and skips that where the import fails.
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("pydantic.v1", None)
 
     from gpu.predictor.server.app import serve
     from gpu.predictor.server.service import Service

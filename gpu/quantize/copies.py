@@ -7,7 +7,7 @@ from seatrial.prepared import transfer
 from seatrial.prepared.manifest import NAME, Manifest, read_manifest
 from seatrial.store import Location, Store
 from seatrial.submission.inspection import ModelFacts
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import Preparation
 
 

@@ -14,7 +14,7 @@ from seatrial.errors import MissingFile, SeatrialError
 from seatrial.prepared.manifest import Manifest, StoredFile
 from seatrial.store import Store
 from seatrial.values import Value
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import PartResult, Prepared, QuantizeJob
 
 RECEIPT = ".finished"

@@ -16,7 +16,7 @@ from seatrial.prepared.digests import write_small
 from seatrial.prepared.manifest import Manifest
 from seatrial.store import UPLOADING
 from seatrial.streams import run_together
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import PartResult, Preparation, Prepared, QuantizeJob, QuantizePartJob
 
 

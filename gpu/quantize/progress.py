@@ -4,7 +4,7 @@ import threading
 import time
 
 from seatrial.streams import Stopped
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 
 SECONDS_BETWEEN_REPORTS = 0.25
 

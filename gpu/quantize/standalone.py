@@ -6,7 +6,7 @@ from seatrial.config.settings import Settings
 from seatrial.errors import InvalidInput
 from seatrial.store import Location
 from seatrial.submission.fields import Submission
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import Preparation, QuantizeJob
 
 

@@ -12,7 +12,7 @@ from seatrial.retry import with_retries
 from seatrial.serving.predictor_client import ChatRequest, stream
 from seatrial.serving.spec import Endpoint
 from seatrial.submission.records import Example, Reply, Score
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import Exchange, ScoreJob
 
 NICENESS = 10

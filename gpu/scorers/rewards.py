@@ -11,7 +11,7 @@ from gpu.quantize.job import prepare
 from seatrial.serving.messages import as_conversation
 from seatrial.store import Location
 from seatrial.submission.formatter import Formatter
-from seatrial.work.children import Reporter
+from seatrial.work.in_child import Reporter
 from seatrial.work.jobs import Preparation, QuantizeJob, RewardJob, Rewards
 
 MAX_TOKENS = 4096

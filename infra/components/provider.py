@@ -124,6 +124,7 @@ def serve(on_port: Callable[[int], None]) -> None:
         port = listener.add_insecure_port("127.0.0.1:0")
         await listener.start()
         on_port(port)
+        Location.model_rebuild()  # This would otherwise delay the first call, and now the engine is still starting.
         await listener.wait_for_termination()
 
     asyncio.run(listen())

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from infra.engine import pulumi_cli
 from infra.engine.operation import SETTINGS
-from infra.engine.state import backend_url
+from infra.engine.state import State, backend_url
 from infra.spec import ServiceSpec
 from seatrial.config.environment import Environment, stack_file, tool_cache
 from seatrial.errors import InvalidInput
@@ -28,8 +28,7 @@ def write_stack_file(environment: Environment, spec: ServiceSpec, root: Path) ->
 
 def shell_variables(environment: Environment) -> dict[str, str]:
     """Each value is one shell word, and none holds a secret."""
-    if not environment.state.is_s3:
-        Path(environment.state.url).mkdir(parents=True, exist_ok=True, mode=0o700)
+    State(environment).make_folder()
     pulumi = pulumi_cli.find_pulumi()
     last = os.pathsep.join(dict.fromkeys([*([str(Path(pulumi).parent)] if pulumi else []), str(tool_cache() / "bin")]))
     variables = {

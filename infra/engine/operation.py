@@ -54,8 +54,7 @@ def run(
 ) -> Failure | None:
     work = environment.work_folder(service)
     work.mkdir(parents=True, exist_ok=True, mode=0o700)
-    if not environment.state.is_s3:
-        Path(environment.state.url).mkdir(parents=True, exist_ok=True, mode=0o700)
+    State(environment).make_folder()
     with tempfile.TemporaryDirectory(prefix="pulumi-", dir=work, ignore_cleanup_errors=True) as name:
         request = Request(
             stack=environment.stack_name(service),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from seatrial.config.environment import tool_cache
 from seatrial.errors import SeatrialError, Unavailable
-from seatrial.work.children import python
+from seatrial.work.in_child import python
 
 VERSION = "3.277.0"
 RELEASE_URL = f"https://github.com/pulumi/pulumi/releases/download/v{VERSION}"

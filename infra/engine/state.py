@@ -1,8 +1,9 @@
-"""Reads and clears Pulumi's state where it lies, for the questions that are not worth starting an engine for."""
+"""Works on Pulumi's state where it lies, for what is not worth starting an engine for."""
 
 import json
 import socket
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -37,6 +38,17 @@ class State:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._root = environment.state / ".pulumi"
+
+    def make_folder(self) -> None:
+        if not self._environment.state.is_s3:
+            Path(self._environment.state.url).mkdir(parents=True, exist_ok=True, mode=0o700)
+
+    def create_empty(self, service: str) -> None:
+        """What `pulumi stack init` leaves, less the passphrase's salt. The first `up` then chooses one."""
+        self.make_folder()
+        stack = self._environment.stack_name(service)
+        empty = {"version": 3, "checkpoint": {"stack": f"organization/{PROJECT}/{stack}"}}
+        self._checkpoints().write(f"{stack}.json", json.dumps(empty).encode())
 
     def services(self) -> set[str]:
         """A stack counts for as long as any copy of its checkpoint is left."""

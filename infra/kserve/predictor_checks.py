@@ -18,7 +18,7 @@ from infra.redaction import last_lines
 from infra.role_names import role_arn
 from seatrial.config.environment import Environment
 from seatrial.errors import Forbidden, SeatrialError
-from seatrial.work.children import python
+from seatrial.work.in_child import python
 
 _PROBE = "gpu.probe"
 _POLL_SECONDS = 0.5

@@ -19,6 +19,7 @@ import psutil
 from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE
 from seatrial.values import Value
 from seatrial.work import children, processes
+from seatrial.work.in_child import python
 
 TYPE = "seatrial:index:LocalPredictor"
 MARK = "SEATRIAL_PREDICTOR"
@@ -104,7 +105,7 @@ class LocalPredictor:
             listener.bind(("127.0.0.1", 0))  # bound here, so that the URL is known before the model has loaded
             arguments = ["--fd", str(listener.fileno()), "--scratch", str(self._folder / "files")]
             process = subprocess.Popen(
-                [*children.python(MODULE), *arguments, *(["--early"] if early else [])],
+                [*python(MODULE), *arguments, *(["--early"] if early else [])],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

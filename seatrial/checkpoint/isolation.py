@@ -17,7 +17,8 @@ from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, SeatrialError, Unavailable, describe
 from seatrial.submission.fields import Submission
 from seatrial.submission.inspection import Inspection, ModelFacts
-from seatrial.work.children import QUIET, python
+from seatrial.work.children import QUIET
+from seatrial.work.in_child import python
 
 MEMORY_BYTES = 2**30
 CPU_SECONDS = 20

@@ -9,15 +9,15 @@ import queue
 import secrets
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import IO, Any, NoReturn, Protocol
+from typing import IO, Any, Protocol
 
 from seatrial import errors, quick_start
 from seatrial.work import processes
+from seatrial.work.in_child import Reporter, python
 
 RUN_MARK = "SEATRIAL_RUN"
 _CHILD_MARK = "SEATRIAL_CHILD"
@@ -35,12 +35,6 @@ QUIET = {
 """Every child's variables. Most keep libraries' chatter out of a submission's log."""
 
 
-class Reporter(Protocol):
-    def log(self, entry: str, level: str = "INFO") -> None: ...
-
-    def progress(self, done: int, total: int) -> None: ...
-
-
 class Supervisor(Reporter, Protocol):
     @property
     def mark(self) -> str:
@@ -48,11 +42,6 @@ class Supervisor(Reporter, Protocol):
 
     def check(self) -> None:
         """Raises if the work should stop."""
-
-
-def python(module: str) -> list[str]:
-    # -P: a folder of the user's that is named like one of our packages must not be imported.
-    return [sys.executable, "-P", "-m", module]
 
 
 def run_child(module: str, request: object, supervisor: Supervisor, variables: Mapping[str, str] | None = None) -> Any:
@@ -126,34 +115,3 @@ def _death(module: str, code: int, stderr: IO[bytes]) -> errors.SeatrialError:
     stderr.seek(0)
     last = stderr.read().decode(errors="replace").strip().splitlines()[-1:]
     return errors.SeatrialError(f"The process for {module} ended with status {code}. {' '.join(last)}".strip())
-
-
-class _Pipe:
-    def __init__(self) -> None:
-        self._file, self._lock = os.fdopen(os.dup(1), "w"), threading.Lock()
-        os.dup2(2, 1)  # what a library prints must not be taken for an event
-
-    def send(self, event: object) -> None:
-        with self._lock:
-            print(json.dumps(event), file=self._file, flush=True)
-
-    def log(self, entry: str, level: str = "INFO") -> None:
-        self.send({"log": [entry, level]})
-
-    def progress(self, done: int, total: int) -> None:
-        self.send({"progress": [done, total]})
-
-
-def serve_parent(work: Callable[[Any, Reporter], object]) -> NoReturn:
-    """The child's side of `run_child`."""
-    quick_start.start_quickly()
-    pipe = _Pipe()
-    try:
-        pipe.send({"result": work(json.load(sys.stdin), pipe)})
-    except Exception as error:
-        if os.environ.get("SEATRIAL_DEBUG"):
-            import traceback
-
-            pipe.log(traceback.format_exc(), "DEBUG")
-        pipe.send(errors.to_wire(error))
-    os._exit(0)  # unloading torch takes half a second, and the parent has its answer

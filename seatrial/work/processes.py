@@ -46,7 +46,7 @@ def end_marked(variable: str, value: str, grace: float = 0.0) -> int:
             for process in living:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
-        time.sleep(0.02)
+        time.sleep(min(0.002 + waited / 4, 0.02))  # Most end at once.
 
 
 def identity(pid: int | None = None) -> str:

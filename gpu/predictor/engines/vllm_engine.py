@@ -25,7 +25,7 @@ from seatrial.errors import InvalidInput, SeatrialError, Unavailable
 from seatrial.serving.events import DONE, read_events
 from seatrial.serving.spec import TOKEN_VARIABLE, PredictorSpec
 from seatrial.submission.fields import TOP_K_OFF, GenerationParams
-from seatrial.work.children import python
+from seatrial.work.in_child import python
 
 MAX_STOP_STRINGS = 4
 MAX_CANDIDATES = 16

@@ -11,7 +11,8 @@ from contextlib import suppress
 from gpu.predictor.templates import sandbox
 from seatrial.errors import InvalidInput, SeatrialError
 from seatrial.serving.messages import ChatMessage
-from seatrial.work.children import QUIET, python
+from seatrial.work.children import QUIET
+from seatrial.work.in_child import python
 
 MAX_OWN_CHARACTERS = 100_000
 """What a template may write beyond twice what it is given."""

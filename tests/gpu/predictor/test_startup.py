@@ -5,7 +5,7 @@ import pytest
 
 from seatrial.serving.spec import MODULE, SPEC_VARIABLE, TOKEN_VARIABLE
 from seatrial.store import Location
-from seatrial.work.children import python
+from seatrial.work.in_child import python
 from tests.support.predictors import predictor, spec_for, stored
 from tests.support.stores import new_bucket
 from tests.support.tools import free_port

@@ -190,6 +190,19 @@ def test_a_lock_holds_until_unlock_which_also_clears_pending_operations(environm
     assert state_files(environment) == []
 
 
+def test_a_stack_with_a_named_secrets_provider_is_created_by_the_engine(tmp_path):
+    need_pulumi()
+    (tmp_path / "stacks").mkdir()
+    (tmp_path / "stacks/Pulumi.local.yaml").write_text('config: {"seatrial:state": {secrets_provider: passphrase}}')
+    environment = load_environment("local", root=tmp_path)
+    services, spec = Services(environment), store_files(spec_for(environment)).replace(serving=False)
+    services.prepare(spec, "pulumi", Recorder())
+    checkpoint = json.loads((Path(environment.state.url) / ".pulumi/stacks/seatrial/local.x-v1.json").read_text())
+    assert checkpoint["checkpoint"]["latest"]["secrets_providers"]["type"] == "passphrase"
+    services.up(spec, "pulumi", Recorder())
+    assert "seatrial:index:StoredFiles" in State(environment).checkpoint("x-v1").types
+
+
 def test_a_lock_whose_engine_ended_on_this_machine_holds_nothing_up(environment, services):
     need_pulumi()
     spec = store_files(spec_for(environment)).replace(serving=False)

@@ -26,9 +26,9 @@ def supervisor():
 def run(tmp_path, supervisor):
     def run(body, request=None, before=""):
         head = "import os, signal, subprocess, sys, time\n"
-        head += "from seatrial import errors\nfrom seatrial.work import children\n"
+        head += "from seatrial import errors\nfrom seatrial.work import children, in_child\n"
         work = f"def work(request, reporter):\n{textwrap.indent(body, '    ')}\n"
-        (tmp_path / "job.py").write_text(f"{head}{before}\n{work}children.serve_parent(work)\n")
+        (tmp_path / "job.py").write_text(f"{head}{before}\n{work}in_child.serve_parent(work)\n")
         return run_child("job", request, supervisor, {"PYTHONPATH": str(tmp_path)})
 
     return run
