@@ -1,6 +1,7 @@
-"""Submit to first reply, and teardown, beside the serial way: a download, llmcompressor, an upload, a plain server.
+"""Submit to first reply, and teardown, beside the serial way: hf download, llmcompressor, an upload, a plain server.
 
-Both sides start from an empty cache, store to MinIO, and give a best-of-4 reply of up to 32 tokens.
+Both sides start from an empty cache, store to MinIO, and give a best-of-4 reply of up to 32 tokens. They read a copy
+of the model from a Hub on loopback, since a shared mirror's speed changes several times over from one minute to the next.
 """
 
 import argparse
@@ -19,9 +20,11 @@ import httpx
 
 import tests.conftest  # noqa: F401 (sets the dummy keys, and turns downloads and telemetry off)
 from benchmarks import peer
+from benchmarks.download import download
 from benchmarks.processes import machine
 from seatrial.submission.formatter import Conversation, Formatter
 from tests.support.site import Site
+from tests.support.stand_ins.hub import hub_server
 from tests.support.stores import minio_server, new_bucket
 from tests.support.tools import free_port, listening, until
 
@@ -68,8 +71,8 @@ def serial(repo: str, folder: Path, minio: str) -> tuple[Times, float]:
         "stderr": subprocess.DEVNULL,
     }
     oneshot = peer.oneshot(folder / "source", folder / "quantized", "int8")
-    with timed(times, "download"):
-        subprocess.run([sys.executable, "-m", "benchmarks.download", repo, folder / "source"], check=True, **quiet)
+    with timed(times, "hf download"):
+        subprocess.run(["hf", "download", repo, "--local-dir", folder / "source"], check=True, **quiet)
     with timed(times, "llmcompressor"):
         subprocess.run(list(map(str, oneshot)), check=True, cwd=folder, **quiet)
     with timed(times, "upload"):
@@ -128,10 +131,14 @@ def gateway_latency(site: Site, direct: httpx.Client, name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repo", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    repo, totals = parser.parse_args().repo, []
+    parser.add_argument("--mb-per-second", type=float, default=200, help="the Hub's speed, over all connections")
+    options = parser.parse_args()
+    repo, totals = options.repo, []
     del os.environ["OMP_WAIT_POLICY"]  # the tests' setting, and not a user's
     print(machine())
-    with tempfile.TemporaryDirectory() as scratch, minio_server(Path(scratch) / "minio") as minio:
+    with tempfile.TemporaryDirectory() as scratch, minio_server(Path(scratch) / "minio") as minio, hub_server() as hub:
+        hub.add(repo, download(repo))
+        hub.bytes_per_second, os.environ["HF_ENDPOINT"] = options.mb_per_second * 1e6, hub.url
         for side in (serial, ours):
             (folder := Path(scratch) / side.__name__).mkdir()
             times, teardown = side(repo, folder, minio)

@@ -13,7 +13,6 @@ from benchmarks.processes import SEATRIAL, measure
 from seatrial.checkpoint.repos.files import StoredFiles
 from seatrial.checkpoint.tensors import Tensor
 from seatrial.checkpoint.weights import find_weights
-from seatrial.config.environment import tool_cache
 from seatrial.store import Location
 
 Digests = dict[str, tuple[Tensor, str]]
@@ -38,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-360M-Instruct", help="a repo or a folder")
     model = parser.parse_args().model
-    source = Path(model) if Path(model).is_dir() else download(model, tool_cache() / "benchmarks" / model)
+    source = Path(model) if Path(model).is_dir() else download(model)
     difference_count = 0
     for scheme in ("fp8", "int8", "int4"):
         with tempfile.TemporaryDirectory() as scratch:

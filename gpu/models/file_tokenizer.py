@@ -5,9 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 _GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
+_GPT2_CLASSES = ("GPT2Tokenizer", "GPT2TokenizerFast")
+_GPT2_TOKENS = dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>")
+_BPE_OPTIONS = (
+    *("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"),
+    *("fuse_unk", "byte_fallback", "ignore_merges"),
+)
 _NAMED = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 _LISTED = ("additional_special_tokens", "extra_special_tokens")
 _UNDERSTOOD = {
@@ -52,8 +58,9 @@ def names_no_class(folder: Path) -> bool:
 
 
 def load_file_tokenizer(folder: Path) -> FileTokenizer | None:
-    """None where transformers would build or change anything. It then loads the tokenizer itself."""
-    if not names_no_class(folder):
+    """None where transformers would build or change anything that is not done here. It then loads the tokenizer."""
+    is_gpt2 = _names_gpt2(folder)
+    if not (is_gpt2 or names_no_class(folder)):
         return None
     settings = _read_json(folder / "tokenizer_config.json")
     if "added_tokens_decoder" not in settings:
@@ -71,7 +78,21 @@ def load_file_tokenizer(folder: Path) -> FileTokenizer | None:
     ):
         return None
     backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    if is_gpt2:
+        if not isinstance(backend.model, models.BPE) or any(getattr(backend.model, name) for name in _BPE_OPTIONS):
+            return None
+        # transformers' class puts GPT-2's own steps in place of the file's, and so must we to give the same tokens.
+        backend.normalizer, backend.decoder = None, decoders.ByteLevel()
+        backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        settings = _GPT2_TOKENS | settings
     return FileTokenizer(backend, settings, template) if _has_every_token(backend, settings) else None
+
+
+def _names_gpt2(folder: Path) -> bool:
+    """As SmolLM2 does. For other model types, transformers may overrule the class that the repo names."""
+    stated = _read_json(folder / "tokenizer_config.json").get("tokenizer_class")
+    is_llama = _read_json(folder / "config.json").get("model_type") == "llama"
+    return stated in _GPT2_CLASSES and is_llama and (folder / "tokenizer.json").exists()
 
 
 def _has_every_token(backend: Tokenizer, settings: dict[str, Any]) -> bool:

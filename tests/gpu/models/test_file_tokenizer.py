@@ -7,15 +7,15 @@ from gpu.models.file_tokenizer import load_file_tokenizer
 from gpu.models.vocabulary import load_tokenizer
 from tests.support.models import REAL_MODEL, edit_json
 
-PIECES = st.sampled_from(["<|im_start|>", "<|im_end|>", " ", "\n", "2026", " ,", "'s"]) | st.text(max_size=8)
+PIECES = st.sampled_from(["<|im_start|>", "<|im_end|>", " ", "\n", "2026", "  7", " ,", "'s"]) | st.text(max_size=8)
 
 
-@pytest.fixture(scope="module")
-def real_pair(tmp_path_factory):
+@pytest.fixture(scope="module", params=["PreTrainedTokenizerFast", "GPT2Tokenizer"])
+def real_pair(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tokenizer")
-    for name in ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"):
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json"):
         hf_hub_download(REAL_MODEL, name, local_dir=folder)
-    edit_json(folder / "tokenizer_config.json", tokenizer_class="PreTrainedTokenizerFast")
+    edit_json(folder / "tokenizer_config.json", tokenizer_class=request.param)
     return load_file_tokenizer(folder), load_tokenizer(folder)
 
 
@@ -38,6 +38,7 @@ def test_any_text_is_cut_and_joined_as_in_transformers(real_pair, text):
     "changes",
     [
         {"tokenizer_class": "LlamaTokenizer"},
+        {"tokenizer_class": "GPT2Tokenizer"},  # That class would drop this tokenizer's unknown token.
         {"eos_token": "<new>"},
         {"add_bos_token": True},
         {"split_special_tokens": True},

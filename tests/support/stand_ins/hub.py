@@ -105,11 +105,13 @@ class Hub:
 
 def _entry(path):
     if path.is_dir():
-        return {"type": "directory", "path": path.name, "size": 0}
+        return {"type": "directory", "path": path.name, "size": 0, "oid": "0" * 40}
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     entry = {"type": "file", "path": path.name, "size": path.stat().st_size, "oid": digest[:40]}
-    return entry | ({"lfs": {"oid": digest, "size": entry["size"]}} if path.name.endswith(_LARGE) else {})
+    return entry | (
+        {"lfs": {"oid": digest, "size": entry["size"], "pointerSize": 0}} if path.name.endswith(_LARGE) else {}
+    )
 
 
 def _weight_bytes(path, start, end):
@@ -165,12 +167,15 @@ class _Handler(BaseHTTPRequestHandler):
             return self._answer(200, {}, {"id": match[1], "sha": commit, "gated": repo.gated})
         if repo.gated and (token is None or token != repo.token):
             return self._answer(403 if token else 401, {"X-Error-Code": "GatedRepo"})
-        if unquote(match[4]) not in {entry["path"] for entry in entries}:
+        entry = next((entry for entry in entries if entry["path"] == unquote(match[4])), None)
+        if entry is None:
             return self._answer(404, {"X-Error-Code": "EntryNotFound"})
+        # The Hub's own client asks for these.
+        about = {"X-Repo-Commit": commit, "X-Linked-Etag": entry.get("oid"), "X-Linked-Size": entry["size"]}
         if match[4].endswith(_LARGE):
             signed = f"{hub.cdn_url}/{commit}/{match[4]}?signature={hub.signature}&range={span or ''}"
-            return self._answer(302, {"Location": signed})
-        return self._file(folder / unquote(match[4]))
+            return self._answer(302, about | {"Location": signed})
+        return self._file(folder / unquote(match[4]), about)
 
     do_HEAD = do_GET
 
@@ -192,10 +197,10 @@ class _Handler(BaseHTTPRequestHandler):
             return False
         return True
 
-    def _file(self, path):
+    def _file(self, path, about=None):
         hub, size = self.server.hub, path.stat().st_size
         if self.command == "HEAD":
-            return self._answer(200, length=size)
+            return self._answer(200, about, length=size)
         span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         start, end = (int(span[1]), min(int(span[2]) + 1, size)) if span else (0, size)
         fault = hub._fault(self.path, _weight_bytes(path, start, end) > 0)
