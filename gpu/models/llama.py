@@ -22,6 +22,7 @@ from gpu.models.stored_weights import expand, linear_for, read_tensors, scheme_o
 
 CACHE_STEP = 64
 """The cache grows by this many tokens at a time, since growing copies all of it."""
+HEAD_ROWS = 8192
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -79,9 +80,8 @@ class Llama:
         self._frequencies = _frequencies(config, self._head_size)
         self.vocab_size = len(self._embedding)
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Packing a weight uses one core.
-            head = pool.submit(weights.head, config.tie_word_embeddings)
+            self._head = weights.head(config.tie_word_embeddings, pool)
             self._layers = list(pool.map(weights.layer, range(config.num_hidden_layers)))
-            self._head = head.result()
 
     def forward(self, tokens: Tensor, cache: Cache | None, positions: int) -> tuple[Tensor, Cache]:
         cache = cache or _KeysAndValues()
@@ -147,11 +147,13 @@ class _Weights:
             **{group: self._linear([f"{prefix}.{name}" for name in names]) for group, names in _GROUPS.items()},
         )
 
-    def head(self, tied: bool) -> Linear:
+    def head(self, tied: bool, pool: ThreadPoolExecutor) -> Linear:
         layer = "model.embed_tokens" if tied else "lm_head"
         if self._quantized and layer not in self._quantized and HalfLinear.is_fast():
-            # It is the largest layer of all, and so it is held small too.
-            return HalfLinear(self.plain[f"{layer}.weight"], torch.ones(1), None).forward
+            # It is the largest layer of all, and so it is held small too. Each core packs a share of its rows.
+            shares = self.plain[f"{layer}.weight"].split(HEAD_ROWS)
+            parts = list(pool.map(lambda rows: HalfLinear(rows, torch.ones(1), None).forward, shares))
+            return lambda hidden: torch.cat([part(hidden) for part in parts], -1)
         return self._linear([layer])
 
     def _linear(self, layers: list[str]) -> Linear:

@@ -122,7 +122,7 @@ def _awaited_manifest(store: Store) -> Manifest | None:
         with suppress(Unavailable):
             if manifest := read_manifest(store):
                 return manifest
-        time.sleep(0.2)
+        time.sleep(0.1)
     return None
 
 

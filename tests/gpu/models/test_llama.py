@@ -67,6 +67,12 @@ def test_quantized_files_compute_what_they_do_in_transformers(tmp_path, scheme):
     assert (ours - theirs).norm() / theirs.norm() < 0.01
 
 
+def test_a_head_that_is_packed_in_shares_keeps_its_rows_in_order(tmp_path):
+    folder = quantized(tiny(vocab_size=40_000), tmp_path / "model")
+    ours, theirs = token_by_token(load_llama(folder)), token_by_token(TransformersModel(folder))
+    assert (ours - theirs).norm() / theirs.norm() < 0.01
+
+
 def test_an_older_config_states_its_rope_in_other_keys(tmp_path):
     folder = trained_looking(tiny("llama", rope_parameters=LLAMA_3), tmp_path / "model")
     expected = token_by_token(load_llama(folder))
