@@ -1,7 +1,7 @@
 """Submit to first reply, and teardown, beside the serial way: hf download, llmcompressor, an upload, a plain server.
 
 Both sides start from an empty cache, store to MinIO, and give a best-of-4 reply of up to 32 tokens. They read a copy
-of the model from a Hub on loopback, since a shared mirror's speed changes several times over from one minute to the next.
+of the model from a Hub on loopback, since a shared mirror's speed changes from one minute to the next.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -132,20 +132,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repo", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--mb-per-second", type=float, default=200, help="the Hub's speed, over all connections")
+    parser.add_argument("--runs", type=int, default=5, help="of each side, in turns")
     options = parser.parse_args()
-    repo, totals = options.repo, []
     del os.environ["OMP_WAIT_POLICY"]  # the tests' setting, and not a user's
     print(machine())
     with tempfile.TemporaryDirectory() as scratch, minio_server(Path(scratch) / "minio") as minio, hub_server() as hub:
-        hub.add(repo, download(repo))
+        hub.add(options.repo, download(options.repo))
         hub.bytes_per_second, os.environ["HF_ENDPOINT"] = options.mb_per_second * 1e6, hub.url
-        for side in (serial, ours):
-            (folder := Path(scratch) / side.__name__).mkdir()
-            times, teardown = side(repo, folder, minio)
-            totals.append(sum(times.values()))
-            stages = ", ".join(f"{name} {seconds:.1f}" for name, seconds in times.items())
-            print(f"{side.__name__}: {totals[-1]:.1f} s ({stages}); teardown {teardown:.1f} s")
-    print(f"Submit to first reply: {totals[0] / totals[1]:.2f}x as fast")
+        runs = [[_run(side, options.repo, minio) for side in (serial, ours)] for _ in range(options.runs)]
+    totals = []
+    for name, results in zip(("serial", "ours"), zip(*runs, strict=True), strict=True):
+        totals.append([sum(times.values()) for times, _ in results])
+        stages = ", ".join(f"{stage} {median(times[stage] for times, _ in results):.1f}" for stage in results[0][0])
+        teardown = median(seconds for _, seconds in results)
+        print(f"{name}, medians: {median(totals[-1]):.1f} s ({stages}); teardown {teardown:.1f} s")
+    each = ", ".join(f"{theirs / own:.2f}" for theirs, own in zip(*totals, strict=True))
+    print(f"Submit to first reply: {median(totals[0]) / median(totals[1]):.2f}x as fast. In each run: {each}")
+
+
+def _run(side: Callable[[str, Path, str], tuple[Times, float]], repo: str, minio: str) -> tuple[Times, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        return side(repo, Path(folder), minio)
 
 
 if __name__ == "__main__":

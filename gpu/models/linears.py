@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+FEW_ROWS = 64 if torch.cpu.get_capabilities().get("amx_int8") else 0
+"""With AMX, a product's right side is rearranged on every call. An input of up to this many rows goes there."""
+
 
 class Int8Linear(nn.Module):
     """Multiplies in int8, as the W8A8 scheme intends: inputs are scaled token by token."""
@@ -27,8 +30,12 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         rows = inputs.reshape(-1, inputs.shape[-1])
         step = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-12).div_(127)
-        product = torch._int_mm((rows / step).round_().to(torch.int8), self._columns)
-        outputs = product.float().mul_(self._scale).mul_(step)
+        small = (rows / step).round_().to(torch.int8)
+        if len(rows) <= FEW_ROWS:
+            product = torch._int_mm(self._columns.t(), small.t()).t()
+        else:
+            product = torch._int_mm(small, self._columns)
+        outputs = product.to(torch.float32, memory_format=torch.contiguous_format).mul_(self._scale).mul_(step)
         if self.bias is not None:
             outputs += self.bias
         return outputs.view(*inputs.shape[:-1], -1)

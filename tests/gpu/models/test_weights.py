@@ -52,7 +52,9 @@ def test_a_layout_that_we_do_not_write_goes_to_the_stock_loader(tiny_model, tmp_
     assert distance(ours, stock) < 0.03
 
 
-def test_an_int8_layer_equals_its_floating_point_twin():
+@pytest.mark.parametrize("few_rows", [0, 64])
+def test_an_int8_layer_equals_its_floating_point_twin(monkeypatch, few_rows):
+    monkeypatch.setattr("gpu.models.linears.FEW_ROWS", few_rows)
     torch.manual_seed(0)
     weight, scale, bias = torch.randint(-128, 128, (24, 64), dtype=torch.int8), torch.rand(24, 1), torch.randn(24) * 500
     inputs = torch.randn(2, 3, 64) * torch.tensor([1e-3, 0, 10])[:, None]
