@@ -1,5 +1,6 @@
 """Keeps every test away from real accounts, and loads the shared fixtures."""
 
+import gc
 import os
 import signal
 import sysconfig
@@ -41,6 +42,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ign
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports torch and transformers, whose million objects every garbage collection would scan."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
