@@ -110,7 +110,7 @@ REQUESTS = [
 ]
 SLOWING = [
     f"{bursts.AT_ONCE} requests start at once, and the rest at {bursts.TIMES_THE_RATE} times",
-    f"after at most {bursts.MAX_WAIT_SECONDS} s",
+    f"or {bursts.MIN_PER_SECOND} a second, whichever is more. None waits over {bursts.MAX_WAIT_SECONDS} s",
     f"{pacing.SECONDS_PER_ANSWER} s, or {pacing.SECONDS_PER_RETRY_LATER} s for a 429 or 503",
     f"1 s for each {size(pacing.BYTES_PER_SECOND)} of its body",
     f"over {pacing.BURST_SECONDS} s, a refusal waits for the excess, at most {pacing.MAX_WAIT_SECONDS} s",

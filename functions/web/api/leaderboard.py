@@ -1,5 +1,6 @@
 """The routes that need no key."""
 
+import asyncio
 import math
 from collections.abc import AsyncIterator
 from datetime import UTC, date, datetime, time
@@ -42,6 +43,7 @@ async def _json_object(members: list[bytes]) -> AsyncIterator[bytes]:
     for start in range(0, len(members), ROWS_AT_ONCE):
         separator = b"," if start else b""
         yield separator + b",".join(members[start : start + ROWS_AT_ONCE])
+        await asyncio.sleep(0)  # Sending does not wait while the socket has room, and other requests would.
     yield b"}"
 
 

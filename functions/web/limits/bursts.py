@@ -8,15 +8,17 @@ from time import monotonic
 from cachetools import TTLCache
 
 AT_ONCE = 8
-TIMES_THE_RATE = 4
+TIMES_THE_RATE = 2
 """The rest are let in this many times as fast as the developer's rate, so steady traffic never waits."""
+MIN_PER_SECOND = 20
+"""The server can always take this many, and under a low rate a refusal must still come quickly."""
 MAX_WAIT_SECONDS = 10
 KEYS = 10_000
 
 
 class Bursts:
     def __init__(self, requests_per_minute: int) -> None:
-        self._gap = 60 / (requests_per_minute * TIMES_THE_RATE)
+        self._gap = 1 / max(requests_per_minute / 60 * TIMES_THE_RATE, MIN_PER_SECOND)
         self._credit = (AT_ONCE - 1) * self._gap
         self._next_turn: TTLCache[tuple[str, str], float] = TTLCache(KEYS, MAX_WAIT_SECONDS + self._credit, monotonic)
 

@@ -137,12 +137,19 @@ def test_a_caller_who_ignores_retry_after_is_slowed_sooner(monkeypatch):
     assert [pacer.seconds_to_wait(who) for who in ("404", "429", "503")] == pytest.approx([0, 1, 1])
 
 
-def test_a_burst_is_let_in_at_four_times_the_rate_and_holds_up_no_other_lane_or_key(monkeypatch):
+@pytest.mark.parametrize(("per_minute", "gap"), [(2, 0.05), (6000, 0.005)])
+def test_a_burst_is_paced_by_a_high_rate_and_not_by_a_low_one(monkeypatch, per_minute, gap):
+    monkeypatch.setattr(bursts, "monotonic", lambda: 100.0)
+    turns = bursts.Bursts(per_minute)
+    assert [turns.take_turn("eager", "replies") for _ in range(9)][-1] == pytest.approx(gap)
+
+
+def test_a_burst_is_let_in_at_twice_the_rate_and_holds_up_no_other_lane_or_key(monkeypatch):
     now = 100.0
     monkeypatch.setattr(bursts, "monotonic", lambda: now)
     turns = bursts.Bursts(requests_per_minute=600)
     waits = [turns.take_turn("eager", "replies") for _ in range(1000)]
-    assert waits[:10] == pytest.approx([0] * 8 + [0.025, 0.05])
+    assert waits[:10] == pytest.approx([0] * 8 + [0.05, 0.1])
     assert max(waits) == bursts.MAX_WAIT_SECONDS
     assert (turns.take_turn("eager", "requests"), turns.take_turn("calm", "replies")) == (0, 0)
     now += bursts.MAX_WAIT_SECONDS
