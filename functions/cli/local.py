@@ -84,7 +84,11 @@ class Local:
         return self._request("deactivate", submission_id, force)
 
     def redeploy(self, submission_id: str) -> SubmissionRecord:
-        return self._request("redeploy", submission_id)
+        from functions.arena.retirement import warn_of_retirement
+
+        record = self._request("redeploy", submission_id)
+        warn_of_retirement(self.platform, self.platform.visible(OPERATOR, record.submission_id))
+        return record
 
     def sleep(self, submission_id: str, *, force: bool = False) -> SubmissionRecord:
         from functions.submissions.sleep import sleep
