@@ -26,7 +26,9 @@ def download(release_url: str, name: str) -> None:
         if _fetch(http, name, draft / name) != expected:
             raise Corrupt(f"{name} does not match its SHA-256, so it was not installed")
         with tarfile.open(draft / name) as archive:
-            archive.extractall(draft / "root", filter="data")
+            # Debian 12's Python is too old to have filters. There the digest alone vouches for the archive.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(draft / "root")
         (draft / "root/pulumi").rename(draft / "root/bin")
         with suppress(OSError):  # Another process was first.
             (draft / "root").rename(download_root())

@@ -23,7 +23,8 @@ def release_folder(commit=FIRST):
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=folder.parent))
         with tarfile.open(ROOT / f"tests/upgrade/{commit}.tar.xz") as archive:
-            archive.extractall(draft, filter="data")
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Python has it since 3.11.4.
+            archive.extractall(draft)
         try:
             draft.rename(folder)
         except OSError:  # Another test process was first.
