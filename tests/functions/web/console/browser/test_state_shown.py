@@ -31,6 +31,8 @@ def test_a_redeploy_shows_its_own_stages_and_a_teardown_cancels_one(console, ope
             press(page, "Tear down")
             assert page.locator("h1 .badge").inner_text() == "tearing down"
             assert "torn down" not in page.locator("main").inner_text()
+            # The model stays unloaded until the worker has noticed, or Deploy could still finish.
+            expect(page.locator(".timeline .cancelled")).to_contain_text("Deploy")
     expect(page.locator("h1 .badge")).to_have_text("torn down")
     assert stages(page)[1:] == [["Deploy", "cancelled"], ["DeleteService", "done"], ["DeleteModel", "done"]]
 
