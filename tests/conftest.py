@@ -34,6 +34,7 @@ os.environ.update(
     SEATRIAL_NO_DOWNLOAD="1",
     SEATRIAL_CACHE=str(tool_cache()),
     DO_NOT_TRACK="1",
+    GOGC="400",  # Kubernetes, etcd and MinIO hold little here, and would collect it again and again.
     OMP_WAIT_POLICY="PASSIVE",  # tests run side by side, where a spinning thread only slows its neighbour
     PATH=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
 )
@@ -52,16 +53,20 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(100_000)
         gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes a file, or all that needs the cluster. The quick tests go last, to even out the ends."""
+    """One worker takes a file, or all that shares a cluster or a browser. Quick tests go last, to even out the ends."""
+
+    def shared(item):
+        return next((name for name in ("shared_site", "shared_console") if name in item.fixturenames), None)
+
     for item in items:
-        group = "cluster" if "shared_site" in item.fixturenames else item.nodeid.partition("::")[0]
-        item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(key=lambda item: ("shared_site" not in item.fixturenames) + item.nodeid.startswith("tests/seatrial"))
+        item.add_marker(pytest.mark.xdist_group(shared(item) or item.nodeid.partition("::")[0]))
+    items.sort(key=lambda item: (not shared(item)) + item.nodeid.startswith("tests/seatrial"))
 
 
 @pytest.fixture(autouse=True)

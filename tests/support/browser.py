@@ -1,5 +1,6 @@
 """Real Chromium, and the web app on a thread for it to visit."""
 
+import shutil
 import threading
 from contextlib import contextmanager
 
@@ -20,7 +21,7 @@ NO_NETWORK_OF_ITS_OWN = [
 
 @contextmanager
 def chromium():
-    program = tool("chromium")
+    program = shutil.which("chromium-headless-shell") or tool("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=NO_NETWORK_OF_ITS_OWN)
         try:

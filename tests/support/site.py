@@ -55,8 +55,14 @@ class Site:
     def submit(self, source, *arguments, **options):
         return self.run("submit", source, *SHORT, *arguments, **options)
 
-    def log(self, submission_id, *arguments):
-        return "\n".join(line["entry"] for line in self.run("logs", submission_id, *arguments))
+    def record(self, submission_id):
+        """Read in this process, as `log` is, since a command would take half a second to start."""
+        with self.platform() as platform:
+            return platform.registry.listing.record(submission_id)
+
+    def log(self, submission_id, env="local"):
+        with self.platform(env) as platform:
+            return "\n".join(line.entry for line in platform.registry.logs.after(submission_id))
 
     @contextmanager
     def platform(self, env="local"):

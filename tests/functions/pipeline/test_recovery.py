@@ -24,7 +24,8 @@ ENDLESS_STRESS = {"requests": 10_000}
 def site(tmp_path, postgres):
     variables = {"SEATRIAL_DATABASE_URL": new_database(postgres)}
     with Site(tmp_path, driver="pulumi", variables=variables, recovery={"lease_seconds": 3600}) as site:
-        site.run("list")
+        with site.platform():  # This makes the tables, which `held_at` puts its trigger on.
+            pass
         yield site
 
 
@@ -93,17 +94,17 @@ def gone(process):
 )
 def test_the_sweep_finishes_what_a_killed_worker_began(site, tiny_model, in_deploy, in_teardown):
     engine = crash(site, in_deploy, "submit", tiny_model, *SHORT)
-    assert site.run("show", NAME)["status"] == "pending"
+    assert site.record(NAME).status == "pending"
     assert [action["action"] for action in site.run("sweep")["actions"]] == ["resume"]  # an hour before the lease ends
     assert gone(engine)
     assert site.run("chat", NAME, "hello")["model_output"]
     assert len([trace for trace in site.traces(SERVICE) if trace.startswith("process")]) == 1
 
     engine = crash(site, in_teardown, "teardown", NAME)
-    assert site.run("show", NAME)["status"] == "tearing_down"
+    assert site.record(NAME).status == "tearing_down"
     site.run("sweep")
     assert gone(engine)
-    assert site.run("show", NAME)["status"] == "torndown"
+    assert site.record(NAME).status == "torndown"
     assert not site.traces(SERVICE)
     assert "removed by name" not in site.log(NAME)
 
@@ -122,8 +123,8 @@ def test_work_that_keeps_killing_its_worker_is_failed_with_nothing_left(site, hu
     assert site.processes()  # the job outlives its worker
     crash(site, "Quantizing", "sweep")
     site.run("sweep")
-    record = site.run("show", NAME)
-    assert (record["status"], record["error"][:24]) == ("failed", "Gave up after 2 attempts")
+    record = site.record(NAME)
+    assert (record.status, record.error[:24]) == ("failed", "Gave up after 2 attempts")
     assert not site.traces(SERVICE)
     assert not site.processes()
 
@@ -159,7 +160,7 @@ def test_ctrl_c_fails_the_submission_and_leaves_nothing(site, tiny_model, line):
         worker.send_signal(signal.SIGINT)
         _, err = worker.communicate()
     assert (worker.returncode, err.splitlines()[-1]) == (1, "error: Interrupted with Ctrl-C.")
-    assert site.run("show", NAME)["status"] == "failed"
+    assert site.record(NAME).status == "failed"
     assert not site.traces(SERVICE)
     assert not site.processes()
 
@@ -195,9 +196,9 @@ def test_a_lost_or_wrong_registry_never_wipes_a_live_model(tmp_path, tiny_model)
         assert site.run("sweep", "--dry-run")["actions"][0]["action"] == "restart"
         shutil.rmtree(site.home / "local/work" / SERVICE)  # Now it was removed, and did not just die.
         assert site.run("sweep", "--dry-run")["actions"][0]["action"] == "deactivate"
-        assert site.run("show", NAME)["status"] == "deployed"
+        assert site.record(NAME).status == "deployed"
         site.run("sweep")
-        assert site.run("show", NAME)["status_reason"] == "its service has gone; its files remain"
+        assert site.record(NAME).status_reason == "its service has gone; its files remain"
 
         site.run("teardown", NAME)
         late = site.home / f"local/rewards/{SERVICE}_reward"

@@ -144,7 +144,7 @@ def test_what_modal_run_quantized_is_submitted_served_and_torn_down_through_moda
     assert cloud.modal.failing_polls == 0
     assert (record["status"], record["scheme"], record["driver"]) == ("deployed", "int8", "pulumi")
     assert hub.weight_bytes == read
-    assert "2 requests" in cloud.log(record["submission_id"], *CLOUD)  # written by the GPU function itself
+    assert "2 requests" in cloud.log(record["submission_id"], "cloud")  # written by the GPU function itself
     assert cloud.run("chat", record["submission_id"], "hello", *CLOUD)["model_output"]
     assert cloud.run("token", record["submission_id"], *CLOUD)["token"] not in str(cloud.modal.arguments)
 
@@ -204,7 +204,7 @@ def test_a_lost_part_is_called_again_alone_and_a_teardown_cancels_every_part(clo
 
     assert cloud.run("teardown", submission_id, *CLOUD)["status"] == "torndown"
     assert {other, again} <= set(cloud.modal.cancelled)
-    assert cloud.log(submission_id, *CLOUD).count("is started again by itself") == 1
+    assert cloud.log(submission_id, "cloud").count("is started again by itself") == 1
     assert not [key for key in cloud.stored() if "sharded" in key]
 
 
