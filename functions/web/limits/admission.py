@@ -73,6 +73,7 @@ class Admission:
             await error_response(request, busy)(scope, receive, answer.send)
         if answer.status in (400, 413) and answer.bytes_read > bodies.SMALL_BYTES:
             self._sent_malformed[sender.name] = True
+            self._refusals.use_up_burst(sender.name)  # A dozen such bodies in a row would hold up everyone else.
         if answer.refusal:
             size = answer.bytes_read or min(declared_size(request), self._body_bytes)
             self._refusals.charge(sender.name, size, answer.status)
@@ -87,14 +88,12 @@ class Admission:
         # A route would parse the body before it asked for the key. Webhooks carry a proof of their own.
         if sender.refusal and request.method not in _READS and not path.startswith("/webhooks/"):
             raise sender.refusal
-        is_suspect = declared_size(request) > bodies.SMALL_BYTES and sender.name in self._sent_malformed
-        if is_suspect and (wait := self._refusals.seconds_to_wait(sender.name)):
-            self._sent_malformed[sender.name] = True  # This lasts for as long as it keeps on without a pause.
-            raise Busy("Too many of your bodies were refused just now, so this one was not read. Slow down.", wait)
+        self._refuse_if_suspect(sender, declared_size(request))
         with self._memory.account(sender.name) as grow_to:
             grow_to(declared_size(request))
             body = await read_body(request, limit, grow_to)
             answer.bytes_read = len(body)
+            self._refuse_if_suspect(sender, len(body))  # Another of its bodies may have been refused meanwhile.
             bodies.check_shape(body, request.headers.get("content-type", ""))
             is_export = lane is self._lanes.exports
             async with lane.slot(sender.name):
@@ -103,6 +102,12 @@ class Admission:
                 await self._app(request.scope, replaying(body, request.receive), answer.send)
                 if is_export:
                     self._exports.charge(sender.name, answer.bytes_sent)
+
+    def _refuse_if_suspect(self, sender: Sender, size: int) -> None:
+        is_suspect = size > bodies.SMALL_BYTES and sender.name in self._sent_malformed
+        if is_suspect and (wait := self._refusals.seconds_to_wait(sender.name)):
+            self._sent_malformed[sender.name] = True  # This lasts for as long as it keeps on without a pause.
+            raise Busy("Too many of your bodies were refused just now, so this one was not read. Slow down.", wait)
 
 
 async def _send_all(messages: list[Message], send: Send) -> None:

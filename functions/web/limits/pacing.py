@@ -35,6 +35,9 @@ class Pacer:
         paid_at = max(self._paid_at.get(who, now), now) + seconds + size / BYTES_PER_SECOND
         self._paid_at[who] = min(paid_at, now + BURST_SECONDS + MAX_WAIT_SECONDS)
 
+    def use_up_burst(self, who: str) -> None:
+        self._paid_at[who] = max(self._paid_at.get(who, 0), monotonic() + BURST_SECONDS)
+
     def seconds_to_wait(self, who: str) -> float:
         debt = self._paid_at.get(who, 0) - monotonic() - BURST_SECONDS
         # Many connections must not buy more answers than one. The jitter keeps them from all coming back at once.

@@ -173,10 +173,15 @@ def test_a_developers_requests_take_turns_and_a_known_admins_do_not(serve, monke
 
 def test_a_slowed_caller_has_no_large_body_read_after_a_malformed_one(serve, monkeypatch):
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
-    monkeypatch.setattr(pacing, "BURST_SECONDS", 0)
     monkeypatch.setattr(pacing, "MAX_WAIT_SECONDS", 0.01)
     server, large = serve(), {"memory": "x" * 20_000}
     eager = server.client("eager")
     sent = (large, large, large | {"chat_history": 0}, large, {})
     assert [eager.post("/models/none/chat", json=body).status_code for body in sent] == [404, 404, 400, 429, 404]
     assert server.client("calm").post("/models/none/chat", json=large).status_code == 404
+
+
+def test_a_caller_who_waits_for_each_answer_can_send_a_corrected_body_at_once(serve):
+    caller, large = serve().client("dev"), {"memory": "x" * 20_000}
+    sent = (large | {"chat_history": 0}, large | {"chat_history": 1}, large)
+    assert [caller.post("/models/none/chat", json=body).status_code for body in sent] == [400, 400, 404]
