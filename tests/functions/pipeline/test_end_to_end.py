@@ -12,7 +12,7 @@ from tests.support.site import Site
 STAGES = ["Preflight", "Quantize", "Template", "Deploy", "StressCheck"]
 
 
-@pytest.mark.parametrize("driver", ["pulumi", "direct"])
+@pytest.mark.parametrize("driver", ["pulumi", pytest.param("direct", marks=pytest.mark.slow)])
 def test_a_hub_model_is_served_and_then_leaves_nothing(tmp_path, driver):
     with Site(tmp_path, driver=driver) as site:
         record = site.submit(REAL_MODEL, "--reward-repo", REAL_REWARD)
