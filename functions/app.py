@@ -8,6 +8,7 @@ from typing import Any
 import modal
 
 from functions.arena.compare.work import run_comparison
+from functions.arena.retirement_warning import request_and_warn
 from functions.context import Platform
 from functions.operating import sweep as sweeping
 from functions.pipeline.advance import advance
@@ -81,7 +82,7 @@ def compare(comparison_id: str) -> None:
 def change_status(submission_id: str, action: status.Action, reason: str = "") -> str:
     """For other Modal apps, and for `modal run`."""
     with Platform(environment) as platform:
-        return str(status.request(platform, OPERATOR, action, submission_id, reason).status)
+        return str(request_and_warn(platform, OPERATOR, action, submission_id, reason).status)
 
 
 @app.function(

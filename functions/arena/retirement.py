@@ -21,21 +21,6 @@ class Verdict(NamedTuple):
     spared: str | None
 
 
-def case_after_redeploy(platform: Platform, entry: Entry) -> str | None:
-    """Why the sweep would retire this inactive submission as soon as it was deployed. None if it would stay."""
-    for verdict in verdicts(platform, returning=entry):
-        if verdict.entry.id == entry.id and not verdict.spared:
-            return verdict.evidence
-    return None
-
-
-def warn_of_retirement(platform: Platform, entry: Entry) -> None:
-    """For a redeploy that was asked for with no page to warn on first. Whoever waits for it follows the log."""
-    if case := case_after_redeploy(platform, entry):
-        warning = f"The next sweep will retire it: {case}. Resubmit it to start with a clean record."
-        platform.registry.logs.append(entry.id, warning, "WARNING")
-
-
 def verdicts(platform: Platform, returning: Entry | None = None) -> Iterator[Verdict]:
     """One for each deployed submission with a case against it, worst first. `returning` counts as deployed."""
     arena, protections, operators_choices = platform.settings.arena, protected(platform), _chosen_by_operator(platform)

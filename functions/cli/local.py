@@ -84,11 +84,7 @@ class Local:
         return self._request("deactivate", submission_id, force)
 
     def redeploy(self, submission_id: str) -> SubmissionRecord:
-        from functions.arena.retirement import warn_of_retirement
-
-        record = self._request("redeploy", submission_id)
-        warn_of_retirement(self.platform, self.platform.visible(OPERATOR, record.submission_id))
-        return record
+        return self._request("redeploy", submission_id)
 
     def sleep(self, submission_id: str, *, force: bool = False) -> SubmissionRecord:
         from functions.submissions.sleep import sleep
@@ -189,9 +185,9 @@ class Local:
         return revoke_keys(self.platform, OPERATOR, name, key_id)
 
     def _request(self, action: "Action", submission_id: str, force: bool = False) -> SubmissionRecord:
-        from functions.submissions.status import request
+        from functions.arena.retirement_warning import request_and_warn
 
-        return self.get(request(self.platform, OPERATOR, action, submission_id, force=force, start=False).id)
+        return self.get(request_and_warn(self.platform, OPERATOR, action, submission_id, force=force, start=False).id)
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 from standardwebhooks import WebhookVerificationError
 
+from functions.arena.retirement_warning import request_and_warn
 from functions.context import Platform
 from functions.pipeline.advance import start_work
 from functions.pipeline.outgoing_webhooks import signer
@@ -48,7 +49,7 @@ def receive_status(platform: Platform, headers: Mapping[str, str], body: bytes) 
         if not platform.registry.events.receive(headers["webhook-id"][:500], body.decode(errors="replace")):
             return "ignored: this event was received before"
         try:
-            entry = status.request(
+            entry = request_and_warn(
                 platform, _WEBHOOK, _ACTIONS[event.type], event.data.submission_id, event.data.reason, start=False
             )
         except (Conflict, InvalidInput) as refusal:  # remembered all the same, or a replay could act later

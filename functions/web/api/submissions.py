@@ -6,7 +6,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import FailFast
 
-from functions.arena.retirement import warn_of_retirement
+from functions.arena.retirement_warning import request_and_warn
 from functions.submissions import queries, sleep, status, submit
 from functions.submissions.chat import stream_chat
 from functions.web.api.access import TheCaller, ThePlatform
@@ -144,9 +144,7 @@ def wake(platform: ThePlatform, caller: TheCaller, submission_id: str) -> Submis
 
 def _add_action(action: status.Action) -> None:
     def act(platform: ThePlatform, caller: TheCaller, submission_id: str, force: bool = False) -> SubmissionRecord:
-        entry = status.request(platform, caller, action, submission_id, force=force)
-        if action == "redeploy":
-            warn_of_retirement(platform, entry)
+        entry = request_and_warn(platform, caller, action, submission_id, force=force)
         return queries.record(platform, caller, entry.id)
 
     path = f"/models/{{submission_id}}/{action}"

@@ -12,7 +12,6 @@ from seatrial.callers import OPERATOR
 from seatrial.registry.arena.ratings import Standing
 from seatrial.submission.lifecycle import Status
 from seatrial.submission.records import Score
-from tests.support.pool import add_sleepers
 from tests.support.records import add_record
 from tests.support.site import Site
 
@@ -106,35 +105,6 @@ def test_only_an_admins_choice_spares_an_unsafe_member_of_a_blend(judge, aliased
 def test_the_sweep_reports_a_misspelt_anchor(tmp_path):
     with Site(tmp_path, arena={"anchor": "ancor_v1"}) as site, site.platform() as platform:
         assert [(step.action, step.name) for step in sweep(platform)] == [("unknown", "ancor_v1")]
-
-
-@pytest.mark.parametrize("through", ["command", "api"])
-def test_a_redeploy_warns_only_if_the_sweep_would_retire_it_again(tmp_path, through):
-    settings = {"arena": {"keep_top": 0, "keep_standing": 0}, "limits": {"workers": 1}}
-    with Site(tmp_path, **settings) as site, site.platform() as platform:
-        registry = platform.registry
-        winner, loser, innocent = add_sleepers(platform, "org/winner", "org/loser", "org/innocent")
-        for name in (loser, innocent):
-            registry.submissions.change(registry.submissions.get(name), Status.INACTIVE, "test", "", settled=True)
-        registry.battles.count(winner, loser, 90, 10, 0)
-        refit(platform)
-        # Another submission holds the only worker, so that neither redeploy starts.
-        assert registry.leases.acquire(add_record(registry, "busy", status=Status.PENDING).id, 3600)
-        if through == "api":
-            with site.serving() as server, site.client(server["url"], "dev") as client:
-                for name in (loser, innocent):
-                    client.post(f"/models/{name}/redeploy").raise_for_status()
-        else:
-            for name in (loser, innocent):
-                site.run("redeploy", name, "--no-wait")
-        assert registry.queue.positions().keys() == {loser, innocent}
-        warnings = {
-            name: [line.entry for line in registry.logs.after(name) if line.level == "WARNING"]
-            for name in (loser, innocent)
-        }
-    assert warnings[innocent] == []
-    (warning,) = warnings[loser]
-    assert warning.startswith("The next sweep will retire it: 10 wins, 90 losses")
 
 
 def test_a_blend_is_deactivated_once_no_member_is_left(tmp_path):

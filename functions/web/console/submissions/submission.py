@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from functions.arena.feedback import read_feedback
 from functions.arena.leaderboard import standing
-from functions.arena.retirement import case_after_redeploy
+from functions.arena.retirement_warning import case_after_redeploy
 from functions.releases.aliases import aliases_naming
 from functions.submissions import queries, sleep, status, submit
 from functions.submissions.timeline import timeline

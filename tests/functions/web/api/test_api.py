@@ -1,11 +1,8 @@
 import base64
-import json
 import os
 import re
 import subprocess
-import uuid
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 
 import httpx
@@ -18,8 +15,8 @@ from tests.support.records import add_record
 from tests.support.site import Site
 from tests.support.stand_ins.hub import hub_server, serving
 from tests.support.tools import until
+from tests.support.webhooks import SECRET, signed
 
-SECRET = "whsec_" + base64.b64encode(b"the secret of the webhooks").decode()
 HUB_SECRET, DEVELOPER_TOKEN, OPERATOR_TOKEN = "the-hubs-secret", "hf_developers_own", "hf_operators_own"
 SHORT = {"max_output_tokens": 8, "best_of": 2}
 TALK = {
@@ -79,16 +76,6 @@ def live(site):
     with seatrial.Client(site.url, site.key) as client:
         assert client.wait("org-private_v1").status == "deployed"
     return "org-private_v1"
-
-
-def signed(action, submission_id, *, secret=SECRET, age=0, event_id=None):
-    body = json.dumps(
-        {"type": f"submission.{action}", "data": {"submission_id": submission_id, "reason": "by the platform"}}
-    )
-    when, event_id = datetime.now(UTC) - timedelta(seconds=age), event_id or uuid.uuid4().hex
-    signature = Webhook(secret).sign(event_id, when, body)
-    headers = {"webhook-id": event_id, "webhook-timestamp": str(int(when.timestamp())), "webhook-signature": signature}
-    return {"content": body, "headers": headers}
 
 
 def test_the_predecessors_routes_answer_as_its_client_expects(site, live):
