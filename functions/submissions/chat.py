@@ -1,6 +1,6 @@
 """Every reply goes through here, so that each is counted and each failure lands in the right log.
 
-`resolve` turns a name into a submission, and `_request` surrounds each request to one.
+`_request` surrounds each request to a submission.
 """
 
 import random
@@ -9,13 +9,13 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from functions.capacity.gate import NotAwake, serving
-from functions.capacity.phases import can_stand_in
 from functions.context import Platform
+from functions.submissions.routing import resolve
 from seatrial.callers import Caller
-from seatrial.errors import Busy, Conflict, InvalidInput, NotFound, SeatrialError, Unavailable
+from seatrial.errors import Busy, Conflict, InvalidInput, SeatrialError, Unavailable
 from seatrial.registry.entry import Entry
 from seatrial.serving import predictor_client
 from seatrial.serving.openai_requests import CompletionRequest
@@ -65,38 +65,6 @@ class Stream(Iterator[T]):
 
     def close(self) -> None:
         self._parts.close()
-
-
-class Route(NamedTuple):
-    entry: Entry
-    split: int = 0
-    """The canary that chose this submission, on either of its sides, or 0."""
-
-
-def resolve(platform: Platform, caller: Caller, name: str, user: str | None = None) -> Route:
-    """`name` is one of the caller's own submissions, or an alias, which is open to every key.
-
-    `user` is the caller's name for its own user, who stays on one side of a canary.
-    """
-    found = platform.registry.aliases.find_with_entries(name)
-    if found is None:
-        return Route(platform.visible(caller, name))
-    alias, entries = found
-    entry = entries.get(alias.pick(user))
-    if entry is None or not can_stand_in(entry):  # A canary's share then goes to the current submission.
-        entry = entries.get(alias.current) or platform.registry.submissions.get(alias.current)
-    if entry.place.fault and alias.previous:
-        previous = platform.registry.submissions.get(alias.previous)
-        if can_stand_in(previous):
-            return Route(previous)
-    return Route(entry, alias.split)
-
-
-def deployed_model(platform: Platform, caller: Caller, name: str) -> Entry:
-    entry = resolve(platform, caller, name).entry
-    if entry.status is not Status.DEPLOYED:
-        raise NotFound(f"{name} is {entry.status}, and only a deployed submission is offered as a model.", "model")
-    return entry
 
 
 def answer(platform: Platform, entry: Entry, request: ChatRequest, split: int = 0, *, wake: bool = True) -> Reply:

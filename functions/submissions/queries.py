@@ -24,12 +24,6 @@ def statuses(platform: Platform, caller: Caller) -> dict[str, Status]:
     return platform.registry.listing.statuses(_own(caller, Selection()))
 
 
-def model_names(platform: Platform, caller: Caller) -> list[str]:
-    """Every name that this caller can talk to: their deployed submissions, newest first, and then the aliases."""
-    deployed = platform.registry.listing.statuses(_own(caller, Selection(statuses=frozenset({Status.DEPLOYED}))))
-    return [*reversed(deployed), *(alias.name for alias in platform.registry.aliases.all())]
-
-
 def log_after(
     platform: Platform, caller: Caller, submission_id: str, number: int = 0, limit: int = LOG_PAGE
 ) -> list[LogLine]:

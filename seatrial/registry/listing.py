@@ -76,6 +76,11 @@ class Listing:
         query = sa.select(submissions.c.id, submissions.c.status).where(*_conditions(selection))
         return {row.id: Status(row.status) for row in self._db.rows(query.order_by(submissions.c.created_at))}
 
+    def creation_times(self, selection: Selection) -> dict[str, float]:
+        """By id, newest first."""
+        query = sa.select(submissions.c.id, submissions.c.created_at).where(*_conditions(selection))
+        return dict(self._db.rows(query.order_by(submissions.c.created_at.desc())))
+
     def versions_by_rating(self) -> dict[str, tuple[float, int]]:
         """For each id, best rated first: when it was made, and a number that changes when its public figures do."""
         columns = submissions.c

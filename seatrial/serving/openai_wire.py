@@ -27,7 +27,7 @@ class ReplyWithLogprobs(Reply):
     logprobs: Logprobs
 
 
-def model_card(name: str, created: float = 0) -> dict[str, Any]:
+def model_card(name: str, created: float) -> dict[str, Any]:
     return {"id": name, "object": "model", "created": int(created), "owned_by": "seatrial"}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from functions.submissions import chat, queries
+from functions.submissions import chat, routing
 from functions.web.api.access import TheCaller, ThePlatform
 from functions.web.streaming import EventResponse, answered_by, whole_reply
 from seatrial.serving import openai_wire
@@ -40,13 +40,14 @@ def completions(platform: ThePlatform, caller: TheCaller, body: CompletionReques
 
 @router.get("/v1/models")
 def models(platform: ThePlatform, caller: TheCaller) -> dict[str, Any]:
-    return {"object": "list", "data": [openai_wire.model_card(name) for name in queries.model_names(platform, caller)]}
+    offered = routing.offered_models(platform, caller)
+    return {"object": "list", "data": [openai_wire.model_card(name, created) for name, created in offered.items()]}
 
 
 @router.get("/v1/models/{name}")
 def model(platform: ThePlatform, caller: TheCaller, name: str) -> dict[str, Any]:
-    entry = chat.deployed_model(platform, caller, name)
-    return openai_wire.model_card(name, entry.created_at) | {"max_model_len": entry.context_tokens}
+    described = routing.describe(platform, caller, name)
+    return openai_wire.model_card(name, described.created_at) | {"max_model_len": described.context_tokens}
 
 
 @router.get("/health")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
 from functions.arena.compare import comparisons
-from functions.submissions import queries
+from functions.submissions.routing import offered_models
 from functions.web.console import forms
 from functions.web.console.rendering.pages import attachment, page, redirect
 from functions.web.console.visit import TheForm, TheUpload, TheVisit, Upload, Visit
@@ -95,7 +95,7 @@ def _form_page(visit: Visit, fields: Mapping[str, str], error: SeatrialError | N
         "compare/compare",
         visit,
         error or 200,
-        models=queries.model_names(visit.platform, visit.caller),
+        models=list(offered_models(visit.platform, visit.caller)),
         judge=scoring.judge_model if scoring.judge_url else None,
         past=comparisons.list_comparisons(visit.platform, visit.caller),
         fields=fields,

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from functions.submissions import queries
 from functions.submissions.chat import stream_chat
+from functions.submissions.routing import offered_models
 from functions.web.console.rendering.pages import page
 from functions.web.console.talk import conversation
 from functions.web.console.visit import TheForm, TheVisit, Visit
@@ -58,7 +58,7 @@ def _chat_page(
     error: SeatrialError | None = None,
     message: str = "",
 ) -> Response:
-    models = queries.model_names(visit.platform, visit.caller)
+    models = list(offered_models(visit.platform, visit.caller))
     if model and model not in models:
         models.insert(0, model)  # so that a message meant for it never goes to another
     return page(

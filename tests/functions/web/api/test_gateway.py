@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import seatrial
 from functions.arena import battles
+from functions.releases.aliases import set_alias
 from seatrial.callers import OPERATOR
 from tests.support.browser import web_app
 from tests.support.checkpoints.chat_models import MESSAGES, chat_model
@@ -208,6 +209,23 @@ def test_a_model_is_described_only_to_those_who_may_use_it(client, platform):
     for asker, model in ((client, gone), (client.with_options(api_key=platform.registry.keys.create("bob")), name)):
         with pytest.raises(openai.NotFoundError):
             asker.models.retrieve(model)
+
+
+def test_an_alias_with_a_canary_gives_the_smaller_context_and_the_same_date_everywhere(client, platform):
+    roomy = seatrial.Submission(model_repo="org/roomy", generation_params={"max_input_tokens": 2048})
+    current, canary = add_record(platform.registry, "org/roomy", submission=roomy), add_record(platform.registry)
+    set_alias(platform, OPERATOR, "split", current.id)
+    assert client.models.retrieve("split").max_model_len == 2112
+    set_alias(platform, OPERATOR, "split", canary.id, canary=1)
+    assert client.models.retrieve("split").max_model_len == 576
+    listed = {model.id: model.created for model in client.models.list()}
+    assert listed["split"] == listed[current.id] == client.models.retrieve("split").created == int(current.created_at)
+
+
+def test_a_key_that_may_only_chat_is_pointed_to_a_list_that_it_may_read(client, platform):
+    app = client.with_options(api_key=platform.registry.keys.issue("app", scope="chat").key)
+    with pytest.raises(openai.NotFoundError, match="GET /v1/models"):
+        app.chat.completions.create(model="misspelt", messages=MESSAGES)
 
 
 def test_health_needs_no_key_and_only_the_allowed_origin_may_call_from_a_browser(url):
