@@ -107,7 +107,10 @@ def _require(entry: Entry, status: Status, done: str) -> None:
 
 
 def _guard_alias(platform: Platform, entry: Entry, force: bool) -> None:
-    if not force and (aliases := platform.registry.aliases.naming(entry.id)):
-        alias = aliases[0]
+    for alias in platform.registry.aliases.naming(entry.id):
         role = alias.role_of(entry.id) or "needs a blend that includes"
-        raise Conflict(f"The alias {alias.name} {role} {entry.id}. An admin can go ahead with --force.")
+        need = f"The alias {alias.name} {role} {entry.id}."
+        if not force:
+            raise Conflict(f"{need} An admin can go ahead with --force.")
+        advice = "It has not changed: `seatrial alias set` moves it, and `seatrial alias remove` removes it."
+        platform.registry.logs.append(entry.id, f"{need} {advice}", "WARNING")

@@ -239,3 +239,5 @@ def test_a_member_of_a_blend_that_an_alias_serves_goes_only_by_force(field, acti
     with pytest.raises(Conflict, match=f"chat needs a blend that includes {NEW}"):
         request(platform, Caller(name="dev", key="digest"), action, NEW, start=False)
     assert request(platform, OPERATOR, action, NEW, force=True, start=False).status != "deployed"
+    (warning,) = (line.entry for line in platform.registry.logs.after(NEW) if line.level == "WARNING")
+    assert all(words in warning for words in ("The alias chat", "has not changed", "seatrial alias remove"))
