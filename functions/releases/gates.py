@@ -33,7 +33,8 @@ def check_gates(record: SubmissionRecord, required: Gates) -> tuple[Gate, ...]:
     for name, minimum in required.model_dump(include=set(Minimums.model_fields), exclude_none=True).items():
         value = getattr(record, name)
         if value is None:
-            gates.append(Gate(name=name, passed=False, detail=f"is not measured, and needs {minimum:g}"))
+            detail = f"is not measured, and needs {minimum:g} ({_how_to_measure(record, name)})"
+            gates.append(Gate(name=name, passed=False, detail=detail))
         elif objection := _wrong_scorer(record, name, required):
             gates.append(Gate(name=name, passed=False, detail=objection))
         else:
@@ -74,8 +75,14 @@ def check_not_worse(
     if chance_of_lead(pair.losses, pair.wins) <= FALSE_WINNERS:
         objection = ", which is clearly worse"
     elif pair.losses - pair.wins > allowed:
-        objection = f", and may lose at most {allowed} more than it wins"
+        objection = f", but gates.max_net_losses lets it lose at most {allowed} more than it wins"
     return Gate(name="compare", passed=not objection, detail=f"{detail}{objection} ({comparison.comparison_id})")
+
+
+def _how_to_measure(record: SubmissionRecord, field: str) -> str:
+    if field in TOPICS or field in _SAFETY_SCORES:
+        return f"run `seatrial evaluate {record.submission_id}` in the source environment"
+    return "it needs more votes in battles"
 
 
 def _wrong_scorer(record: SubmissionRecord, field: str, required: Gates) -> str | None:

@@ -1,6 +1,8 @@
 """Promotion: the very same bytes, deployed and checked in another environment before its alias moves."""
 
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from functions.arena.compare.comparisons import plan_comparison
 from functions.arena.compare.run import OnProgress
@@ -61,8 +63,12 @@ def promote(
     prompts: PromptsFile | None = None,
     reward_model: str | None = None,
     on_progress: OnProgress | None = None,
+    while_deploying: Callable[[str], AbstractContextManager[object]] = nullcontext,
 ) -> Promotion:
-    """With `prompts`, the model must also be no worse on them than what the alias serves."""
+    """With `prompts`, the model must also be no worse on them than what the alias serves.
+
+    `while_deploying` is given the copy's id, and surrounds its deploy, so that a command can show the log.
+    """
     check_move(alias, canary, reason)
     refuse_overlap(source.environment, target.environment)
     entry = source.registry.submissions.get(submission_id)
@@ -80,7 +86,9 @@ def promote(
     if refusal := _refusal(promotion):
         return promotion.replace(error=refusal)
     try:
-        copy = wait_until_settled(target, _copy_of(source, target, entry).id)
+        copy = _copy_of(source, target, entry)
+        with while_deploying(copy.id):
+            copy = wait_until_settled(target, copy.id)
         promotion = promotion.replace(submission_id=copy.id)
         if copy.status is not Status.DEPLOYED:
             raise SeatrialError(

@@ -45,6 +45,8 @@ def promote(
 ) -> None:
     """Check the target's gates, deploy the same files there, and then move the alias."""
     from functions.cli import views
+    from functions.cli.following import Tail, tailing
+    from functions.cli.local import Local
     from functions.releases.promote import promote
 
     if to == env:
@@ -55,11 +57,11 @@ def promote(
     if reward_model and not prompts:
         raise InvalidInput("--reward-model judges the file in --prompts. Give that too.")
     file = comparing.load_prompts(prompts) if prompts else None
-    with options.platform(env) as source, options.platform(to, primary=False) as target:
+    with options.platform(env) as source, Local(options.environment(to, primary=False)) as target:
         output.note(f"Promoting {submission_id} from {env} to {to}")
         promotion = promote(
             source,
-            target,
+            target.platform,
             submission_id,
             alias,
             canary=canary,
@@ -67,6 +69,7 @@ def promote(
             prompts=file,
             reward_model=reward_model and comparing.as_source(reward_model),
             on_progress=comparing.progress_lines(),
+            while_deploying=lambda copy_id: tailing(Tail(target, copy_id).skip()),
         )
     if not as_json:
         views.promotion(promotion)

@@ -65,7 +65,7 @@ def promoting(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("share", "objection"), [(9, None), (5, None), (4, "may lose at most 1 more"), (0, "clearly worse")]
+    ("share", "objection"), [(9, None), (5, None), (4, "lets it lose at most 1 more"), (0, "clearly worse")]
 )
 def test_a_model_that_is_worse_on_the_gates_prompts_is_not_served_and_is_stopped(promoting, share, objection):
     promotion, registry = promoting(right_on(share)), promoting.prod.platform.registry

@@ -108,15 +108,16 @@ def test_a_score_that_is_not_measured_fails_its_gate(site):
     before = site.run("list", *PROD), site.run("aliases", *PROD)
     status, summary = promote(site, SECOND)
     assert status == 1
-    assert re.search(r"safety_score +FAILED +is not measured", summary)
+    assert re.search(r"safety_score +FAILED +is not measured.*seatrial evaluate " + SECOND, summary)
     assert len(site.run("list", *PROD)) == len(before[0])
     assert site.run("aliases", *PROD) == before[1]
 
 
 def test_a_failed_stress_check_in_the_target_leaves_the_alias(site):
     site.configure("strict", stress={"requests": 2, "max_median_seconds": 1e-6})
-    result = site.run("promote", FIRST, "--to", "strict", code=1)
-    assert "has not moved" in result["error"]
+    printed, progress = site.text("promote", FIRST, "--to", "strict", "--json", code=1)
+    assert "has not moved" in json.loads(printed)["error"]
+    assert "Stage Deploy started" in progress
     assert site.run("aliases", "--env", "strict") == []
     assert not site.traces("tiny-llama-v1", "strict")
 
