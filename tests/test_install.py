@@ -44,7 +44,7 @@ def readmes_story():
     no_scorers = '"seatrial:scoring": {enabled: false}'
     for written, run_as in {
         "cd trial\n": f"cd trial\necho '  {no_scorers}' >> stacks/Pulumi.local.yaml\n",
-        '{"seatrial:target": local}': f'{{"seatrial:target": local, {no_scorers}}}',
+        "Pulumi.live.yaml\n": f"Pulumi.live.yaml\necho '  {no_scorers}' >> stacks/Pulumi.live.yaml\n",
         "seatrial serve": f"seatrial serve --port {port}",
         "127.0.0.1:8321": f"127.0.0.1:{port}",
     }.items():
