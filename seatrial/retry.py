@@ -3,6 +3,7 @@
 A caller who waits gets a few seconds of retries. A job, which would otherwise have to start again, gets minutes.
 """
 
+import functools
 import os
 import random
 from collections.abc import Callable
@@ -24,7 +25,12 @@ T = TypeVar("T")
 
 
 def with_retries(step: Callable[[], T], attempts: int = ATTEMPTS) -> T:
-    min_seconds = float(os.environ.get(STEP_SECONDS_VARIABLE) or 0)
+    return _policy(attempts, float(os.environ.get(STEP_SECONDS_VARIABLE) or 0))(step)
+
+
+@functools.cache
+def _policy(attempts: int, min_seconds: float) -> Retrying:
+    """Shared, since a new one for each query leaves cycles, and a server pauses while Python collects those."""
 
     def is_spent(state: RetryCallState) -> bool:
         seconds = state.seconds_since_start or 0
@@ -43,7 +49,7 @@ def with_retries(step: Callable[[], T], attempts: int = ATTEMPTS) -> T:
         return min(max(float(asked), backoff if state.attempt_number >= attempts else 0), LONGEST_WAIT)
 
     retryable = retry_if_exception(lambda error: getattr(error, "retryable", False))
-    return Retrying(retry=retryable, stop=is_spent, wait=wait, reraise=True)(step)
+    return Retrying(retry=retryable, stop=is_spent, wait=wait, reraise=True)
 
 
 def retry_after(header: str | None) -> float | None:

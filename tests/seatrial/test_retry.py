@@ -1,3 +1,4 @@
+import gc
 import itertools
 import time
 
@@ -46,3 +47,28 @@ def test_a_job_retries_a_step_for_two_minutes_with_capped_waits(tries_during_an_
 def test_whoever_waits_gets_the_short_policy(tries_during_an_outage, options):
     times, fault = tries_during_an_outage(**options)
     assert (len(times), times[-1] < 8, fault.retried_seconds) == (ATTEMPTS, True, 0)
+
+
+def test_a_step_that_succeeds_leaves_nothing_for_the_garbage_collector():
+    with_retries(int)
+    gc.collect()
+    for _ in range(100):
+        with_retries(int)
+    assert gc.collect() < 100
+
+
+def test_a_step_inside_a_step_counts_its_own_attempts(monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    calls = []
+
+    def inner():
+        calls.append("inner")
+        raise Unavailable("down")
+
+    def outer():
+        calls.append("outer")
+        with_retries(inner, attempts=2)
+
+    with pytest.raises(Unavailable):
+        with_retries(outer, attempts=2)
+    assert calls == ["outer", "inner", "inner"] * 2
