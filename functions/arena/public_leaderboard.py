@@ -1,19 +1,24 @@
 """The leaderboard as anyone may fetch it. Strangers can ask at will, so asking must cost next to nothing."""
 
 import json
+import math
 import threading
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from functions.arena.leaderboard import public_row, refit_if_quick
 from functions.context import Platform
+from seatrial.errors import SeatrialError
 from seatrial.submission.selection import Selection
 
 ALWAYS_FRESH_ROWS = 200
 REST_FACTOR = 500
 """A larger one is left as it is for this many times as long as looking for changes took."""
 MAX_AGE_SECONDS = 30
-BATCH = 100
+BATCH = 10
+PAUSE_SECONDS = 0.03
+"""A batch takes about 5 ms, so a build in the background takes a seventh of the server's time."""
 
 
 class _Row(NamedTuple):
@@ -29,31 +34,47 @@ class PublicLeaderboard:
     def __init__(self, platform: Platform) -> None:
         self._platform = platform
         self._rows: dict[str, _Row] = {}
-        self._fresh_until = 0.0
+        self._read_at = self._rest_until = -math.inf
         self._lock = threading.Lock()
 
     def members(self, asker: str, created_from: float, created_before: float) -> list[bytes]:
         """The members of one JSON object, best rated first. `asker` is whom the request counts against."""
         self._platform.registry.keys.spend("leaderboards", asker, self._platform.settings.limits.requests_per_minute)
-        self.refresh()
+        if not self._may_be_served():
+            with self._lock:
+                if not self._may_be_served():  # Another request may have built it meanwhile.
+                    self._build_changed_rows()
+        elif time.monotonic() >= self._rest_until:
+            self.build_in_background()
         return [row.member for row in self._rows.values() if created_from <= row.created_at < created_before]
 
-    def refresh(self) -> None:
-        with self._lock:
-            if time.monotonic() >= self._fresh_until:
-                self._build_changed_rows()
+    def build_in_background(self) -> None:
+        def build() -> None:
+            try:
+                with suppress(SeatrialError):  # Once the rows are too old, a request meets the fault and reports it.
+                    self._build_changed_rows()
+            finally:
+                self._lock.release()
+
+        if self._lock.acquire(blocking=False):
+            threading.Thread(target=build, name="leaderboard", daemon=True).start()
+
+    def _may_be_served(self) -> bool:
+        return len(self._rows) > ALWAYS_FRESH_ROWS and time.monotonic() - self._read_at < MAX_AGE_SECONDS
 
     def _build_changed_rows(self) -> None:
-        listing, started = self._platform.registry.listing, time.thread_time()
+        listing, read_at, started = self._platform.registry.listing, time.monotonic(), time.thread_time()
         refit_if_quick(self._platform)
         versions = listing.versions_by_rating()
-        rest = min(REST_FACTOR * (time.thread_time() - started), MAX_AGE_SECONDS)
+        rest = min(REST_FACTOR * (time.thread_time() - started), MAX_AGE_SECONDS / 2)
         rows = dict(self._rows)
         changed = [name for name, (_, version) in versions.items() if name not in rows or rows[name].version != version]
         for start in range(0, len(changed), BATCH):
+            if self._may_be_served():  # No request waits for this build, so the server's other work goes first.
+                time.sleep(PAUSE_SECONDS)
             for record in listing.records(Selection(ids=frozenset(changed[start : start + BATCH]))):
                 created_at, version = versions[record.submission_id]
                 text = json.dumps({record.submission_id: public_row(record)}, separators=(",", ":"))
                 rows[record.submission_id] = _Row(version, created_at, text[1:-1].encode())
         self._rows = {name: rows[name] for name in versions if name in rows}
-        self._fresh_until = time.monotonic() + rest if len(versions) > ALWAYS_FRESH_ROWS else 0
+        self._read_at, self._rest_until = read_at, time.monotonic() + rest

@@ -8,19 +8,17 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
 
-from functions.arena.public_leaderboard import PublicLeaderboard
 from functions.capacity import upkeep
 from functions.context import Platform
 from functions.operating.sweep import as_action, sweep
 from functions.web.console.sign_in import sign_in_link
 from functions.web.limits.connections import BoundedConnection
 from functions.web.server import create_app
-from seatrial.errors import InvalidInput, SeatrialError, describe
+from seatrial.errors import InvalidInput, describe
 
 OPEN_FILES = 10_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -57,12 +55,14 @@ def serve(platform: Platform, listener: socket.socket, say: Callable[[str], None
     upkeep.keep_up(platform, stop, lambda event: say(f"capacity: {as_action(event)}"))
     _allow_more_files()
     app = create_app(platform)
-    threading.Thread(target=_build_leaderboard, args=(app.state.leaderboard,), daemon=True).start()
+    # The first build is the costly one, and a stranger should not get to choose its moment.
+    app.state.leaderboard.build_in_background()
     server = web_server(app)
     # A full collection would stop every request to look through all that was imported, none of which is garbage.
     gc.freeze()
-    # A command collects seldom, to start quickly. Here refused bodies would pile up, and each pause would be long.
-    gc.set_threshold(2000)
+    # Each collection stops every request. So young ones are frequent and short, and a full one, which must look
+    # through every open connection's objects, is rare.
+    gc.set_threshold(700, 1, 500)
     # A request changes threads several times, and would wait 5 ms each time behind one that computes.
     sys.setswitchinterval(0.0005)
     try:
@@ -97,12 +97,6 @@ def _give_freed_memory_back() -> None:
         set_option(_M_ARENA_MAX, 2)
         set_option(_M_MMAP_THRESHOLD, 300 * 1024)  # This is just above the buffer that asyncio takes for each read.
         set_option(_M_TRIM_THRESHOLD, 2 * 2**20)
-
-
-def _build_leaderboard(leaderboard: PublicLeaderboard) -> None:
-    """The first build is the costly one, and a stranger should not get to choose its moment."""
-    with suppress(SeatrialError):  # The sweep reports a registry that is away.
-        leaderboard.refresh()
 
 
 def _keep_sweeping(platform: Platform, stop: threading.Event, say: Callable[[str], None]) -> None:

@@ -1,4 +1,5 @@
 import json
+import threading
 
 from functions.arena import public_leaderboard
 from functions.arena.leaderboard import leaderboard, public_row
@@ -9,6 +10,7 @@ from seatrial.submission.selection import Selection
 from seatrial.votes import Feedback
 from tests.functions.web.console.simulated import add_season
 from tests.support.records import add_record
+from tests.support.tools import until
 
 
 def test_it_follows_every_change_and_builds_only_the_rows_that_changed(serve, monkeypatch):
@@ -49,6 +51,28 @@ def test_a_large_one_is_shared_between_requests_for_a_while(serve, monkeypatch):
     assert len(stranger.get("/leaderboard").json()) == 2
     add_record(registry)
     assert len(stranger.get("/leaderboard").json()) == 2
+
+
+def test_a_large_one_is_built_again_behind_the_request_and_never_served_too_old(serve, monkeypatch):
+    monkeypatch.setattr(public_leaderboard, "ALWAYS_FRESH_ROWS", 1)
+    monkeypatch.setattr(public_leaderboard, "REST_FACTOR", 0)
+    monkeypatch.setattr(public_leaderboard, "MAX_AGE_SECONDS", 3600)
+    server = serve()
+    registry, stranger = server.platform.registry, server.client()
+    for _ in range(2):
+        add_record(registry)
+    assert len(stranger.get("/leaderboard").json()) == 2
+
+    go_on, build = threading.Event(), listing._record
+    monkeypatch.setattr(listing, "_record", lambda *arguments: go_on.wait(60) and build(*arguments))
+    add_record(registry)
+    assert [len(stranger.get("/leaderboard").json()) for _ in range(3)] == [2, 2, 2]
+    go_on.set()
+    until(lambda: len(stranger.get("/leaderboard").json()) == 3)
+
+    monkeypatch.setattr(public_leaderboard, "MAX_AGE_SECONDS", 0)
+    add_record(registry)
+    assert len(stranger.get("/leaderboard").json()) == 4
 
 
 def test_a_private_one_takes_a_developers_key_in_either_header(serve):
