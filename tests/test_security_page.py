@@ -13,7 +13,7 @@ from functions.releases import aliases
 from functions.submissions import limits, submit
 from functions.web.console import leaderboard, sign_in, visit
 from functions.web.console.submissions.submit import MAX_FORM_CHARACTERS
-from functions.web.limits import admission, bodies, bursts, connections, pacing, senders
+from functions.web.limits import admission, bodies, bursts, connections, pacing, right_of_way, senders
 from functions.web.limits.lanes import Lanes
 from gpu.predictor.server import openai_routes, service
 from gpu.predictor.templates import chat_template, sandbox
@@ -118,6 +118,8 @@ SLOWING = [
     f"waits already, at most {pacing.MAX_CROWD_SECONDS} s",
     f"malformed body of over {size(bodies.SMALL_BYTES)}",
     f"sent none for {admission.MALFORMED_SECONDS} s",
+    f"up to {right_of_way.MAX_WAIT_SECONDS} s while another caller",
+    f"a request in its first {right_of_way.HELD_SECONDS} s",
 ]
 FIELDS = [
     *{f"{most(Submission, name)} for a repo" for name in ("model_repo", "base_repo", "reward_repo")},

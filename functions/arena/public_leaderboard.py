@@ -4,6 +4,7 @@ import json
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ REST_FACTOR = 500
 MAX_AGE_SECONDS = 30
 BATCH = 10
 PAUSE_SECONDS = 0.03
-"""A batch takes about 5 ms, so a build in the background takes a seventh of the server's time."""
+"""A batch takes about 5 ms, so a build that pauses takes a seventh of the server's time."""
 
 
 class _Row(NamedTuple):
@@ -31,8 +32,8 @@ class _Row(NamedTuple):
 class PublicLeaderboard:
     """Keeps each row as JSON, and builds again only those that have changed."""
 
-    def __init__(self, platform: Platform) -> None:
-        self._platform = platform
+    def __init__(self, platform: Platform, is_server_busy: Callable[[], bool]) -> None:
+        self._platform, self._is_server_busy = platform, is_server_busy
         self._rows: dict[str, _Row] = {}
         self._read_at = self._rest_until = -math.inf
         self._lock = threading.Lock()
@@ -70,7 +71,8 @@ class PublicLeaderboard:
         rows = dict(self._rows)
         changed = [name for name, (_, version) in versions.items() if name not in rows or rows[name].version != version]
         for start in range(0, len(changed), BATCH):
-            if self._may_be_served():  # No request waits for this build, so the server's other work goes first.
+            # The server's other work goes first, unless there is none and a request waits for this build.
+            if self._may_be_served() or (len(versions) > ALWAYS_FRESH_ROWS and self._is_server_busy()):
                 time.sleep(PAUSE_SECONDS)
             for record in listing.records(Selection(ids=frozenset(changed[start : start + BATCH]))):
                 created_at, version = versions[record.submission_id]

@@ -19,6 +19,7 @@ from functions.web.console.visit import ROOT
 from functions.web.failures import CAUGHT, error_response
 from functions.web.limits.admission import Admission
 from functions.web.limits.lanes import Lanes
+from functions.web.limits.right_of_way import RightOfWay
 
 SPARE_THREADS = 16
 
@@ -29,14 +30,15 @@ def create_app(platform: Platform) -> FastAPI:
     # No Swagger page: it loads its scripts from another host.
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
-    app.state.leaderboard = PublicLeaderboard(platform)
+    right_of_way = RightOfWay()
+    app.state.leaderboard = PublicLeaderboard(platform, is_server_busy=right_of_way.is_taken)
     for routes in (submissions, metrics, leaderboard, stress, judging, comparisons, aliases, gateway, keys, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):
         app.add_route(path, _to_console, include_in_schema=False)
     app.mount(ROOT, create_console(platform))
     app.state.lanes = Lanes(platform.settings.limits)
-    app.add_middleware(Admission, platform=platform, lanes=app.state.lanes)
+    app.add_middleware(Admission, platform=platform, lanes=app.state.lanes, right_of_way=right_of_way)
     app.state.meters = metrics.Meters()
     app.add_middleware(metrics.Metered, meters=app.state.meters)
     if origins := platform.settings.allowed_origins:

@@ -11,6 +11,7 @@ from functions.web.failures import error_response
 from functions.web.limits import bodies
 from functions.web.limits.lanes import Lane, Lanes
 from functions.web.limits.pacing import CALLERS, Pacer
+from functions.web.limits.right_of_way import RightOfWay
 from functions.web.limits.senders import Sender, Senders, has_credentials
 from seatrial.errors import Busy, SeatrialError
 from seatrial.serving.body_limit import check_size, declared_size, read_body, replaying
@@ -42,8 +43,8 @@ class _Answer:
 
 
 class Admission:
-    def __init__(self, app: ASGIApp, platform: Platform, lanes: Lanes) -> None:
-        self._app, self._lanes = app, lanes
+    def __init__(self, app: ASGIApp, platform: Platform, lanes: Lanes, right_of_way: RightOfWay) -> None:
+        self._app, self._lanes, self._right_of_way = app, lanes, right_of_way
         self._body_bytes = platform.settings.limits.body_bytes
         self._senders = Senders(platform)
         self._memory = bodies.BodyMemory(self._body_bytes)
@@ -54,7 +55,17 @@ class Admission:
         if scope["type"] != "http" or scope["path"] == "/health":
             await self._app(scope, receive, send)
             return
-        request, answer = Request(scope, receive), _Answer(send)
+        request = Request(scope, receive)
+        likely_sender = self._senders.likely_name(request)
+        if self._refusals.is_slowed(likely_sender) or self._exports.is_slowed(likely_sender):
+            await self._right_of_way.give_way()
+            await self._admit(request, send)
+        else:
+            with self._right_of_way.taken():
+                await self._admit(request, send)
+
+    async def _admit(self, request: Request, send: Send) -> None:
+        scope, receive, answer = request.scope, request.receive, _Answer(send)
         lane = self._lanes.of(request.method, scope["path"])
         sender = await self._senders.of(request, lane)
         request.state.caller, request.state.refusal = sender.caller, sender.refusal
@@ -77,7 +88,8 @@ class Admission:
         if answer.refusal:
             size = answer.bytes_read or min(declared_size(request), self._body_bytes)
             self._refusals.charge(sender.name, size, answer.status)
-            await self._refusals.wait(sender.name)
+            if await self._refusals.wait(sender.name):
+                await self._right_of_way.give_way()  # Its next request follows this answer at once.
             await _send_all(answer.refusal, send)
 
     async def _serve(self, request: Request, sender: Sender, lane: Lane, answer: _Answer) -> None:
@@ -97,8 +109,8 @@ class Admission:
             bodies.check_shape(body, request.headers.get("content-type", ""))
             is_export = lane is self._lanes.exports
             async with lane.slot(sender.name):
-                if is_export:
-                    await self._exports.wait(sender.name)
+                if is_export and await self._exports.wait(sender.name):
+                    await self._right_of_way.give_way()
                 await self._app(request.scope, replaying(body, request.receive), answer.send)
                 if is_export:
                     self._exports.charge(sender.name, answer.bytes_sent)

@@ -44,10 +44,15 @@ class Pacer:
         crowd = min(self._waiting[who] * SECONDS_PER_WAITER, MAX_CROWD_SECONDS) * random.uniform(0.5, 1)
         return max(debt, crowd)
 
-    async def wait(self, who: str) -> None:
+    def is_slowed(self, who: str) -> bool:
+        return self.seconds_to_wait(who) > 0
+
+    async def wait(self, who: str) -> bool:
+        """Returns whether there was anything to wait for."""
         if seconds := self.seconds_to_wait(who):
             self._waiting[who] += 1
             try:
                 await asyncio.sleep(seconds)
             finally:
                 subtract(self._waiting, who, 1)
+        return seconds > 0

@@ -46,11 +46,16 @@ class Senders:
         self._unknown = Lane("key checks", 4, per_caller=2, queue=256, wait_seconds=10)
         self._threads = CapacityLimiter(self._known.slots + self._unknown.slots)
 
+    def likely_name(self, request: Request) -> str:
+        """The sender's name as far as it is known without the registry. A key that is new counts as its address."""
+        if _is_for_console(request):
+            return self._browser(request).name
+        return self._developers.get(digest(_key_in(request)), address_of(request))
+
     async def of(self, request: Request, lane: Lane) -> Sender:
+        if _is_for_console(request):
+            return self._browser(request)
         address = address_of(request)
-        if request.scope["path"].startswith(f"{ROOT}/"):
-            cookie = read_cookie(self._platform, request)
-            return Sender(f"browser {cookie.key}", signed_in=True) if cookie and cookie.key else Sender(address)
         key = _key_in(request)
         if not key:
             return Sender(address, refusal=Unauthorized("Send your key in the header `Authorization: Bearer KEY`."))
@@ -79,6 +84,10 @@ class Senders:
             60 - second,
         )
 
+    def _browser(self, request: Request) -> Sender:
+        cookie = read_cookie(self._platform, request)
+        return Sender(f"browser {cookie.key}", signed_in=True) if cookie and cookie.key else Sender(address_of(request))
+
     async def _look_up(self, key_digest: str, address: str) -> Caller:
         if (wait := self._spent_until.get(key_digest, 0) - time.time()) > 0:
             per_minute = self._platform.settings.limits.requests_per_minute
@@ -97,6 +106,10 @@ class Senders:
 
 def has_credentials(request: Request) -> bool:
     return request.scope["path"].startswith(("/webhooks/", f"{ROOT}/")) or bool(_key_in(request))
+
+
+def _is_for_console(request: Request) -> bool:
+    return bool(request.scope["path"].startswith(f"{ROOT}/"))
 
 
 def _key_in(request: Request) -> str:

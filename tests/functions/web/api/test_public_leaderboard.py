@@ -1,5 +1,10 @@
 import json
+import math
 import threading
+import time
+from types import SimpleNamespace
+
+import pytest
 
 from functions.arena import public_leaderboard
 from functions.arena.leaderboard import leaderboard, public_row
@@ -73,6 +78,25 @@ def test_a_large_one_is_built_again_behind_the_request_and_never_served_too_old(
     monkeypatch.setattr(public_leaderboard, "MAX_AGE_SECONDS", 0)
     add_record(registry)
     assert len(stranger.get("/leaderboard").json()) == 4
+
+
+@pytest.mark.parametrize(
+    ("always_fresh_rows", "is_busy", "pauses"), [(1, True, 3), (1, False, 0), (3, True, 0)], ids=str
+)
+def test_a_request_waits_longer_only_for_a_large_one_on_a_busy_server(
+    serve, monkeypatch, always_fresh_rows, is_busy, pauses
+):
+    paused = []
+    clock = SimpleNamespace(monotonic=time.monotonic, thread_time=time.thread_time, sleep=paused.append)
+    monkeypatch.setattr(public_leaderboard, "time", clock)
+    monkeypatch.setattr(public_leaderboard, "ALWAYS_FRESH_ROWS", always_fresh_rows)
+    monkeypatch.setattr(public_leaderboard, "BATCH", 1)
+    platform = serve().platform
+    for _ in range(3):
+        add_record(platform.registry)
+    board = public_leaderboard.PublicLeaderboard(platform, is_server_busy=lambda: is_busy)
+    assert len(board.members("stranger", 0, math.inf)) == 3
+    assert len(paused) == pauses
 
 
 def test_a_private_one_takes_a_developers_key_in_either_header(serve):
