@@ -52,11 +52,12 @@ class Input(Value):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, Mapping):
+            fields = cls.model_fields
             for key in data:
-                if key not in cls.model_fields and key in cls.hints:
+                if key not in fields and key in cls.hints:
                     raise ValueError(f"unknown key {key!r}. {cls.hints[key]}")
-                if key not in cls.model_fields:
-                    raise ValueError(unknown("key", str(key), cls.model_fields))
+                if key not in fields:
+                    raise ValueError(unknown("key", str(key), fields))
         return data
 
     @classmethod

@@ -4,13 +4,14 @@ import json
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from functions.arena.leaderboard import public_row, refit_if_quick
 from functions.context import Platform
 from seatrial.errors import SeatrialError
+from seatrial.submission.records import SubmissionRecord
 from seatrial.submission.selection import Selection
 
 ALWAYS_FRESH_ROWS = 200
@@ -19,7 +20,10 @@ REST_FACTOR = 500
 MAX_AGE_SECONDS = 30
 BATCH = 10
 PAUSE_SECONDS = 0.03
-"""A batch takes about 5 ms, so a build that pauses takes a seventh of the server's time."""
+"""A batch takes 5 to 12 ms, so a build that pauses leaves most of the server's time to other work."""
+POLL_SECONDS = 0.005
+MAX_POLLS = 20
+"""This bounds how long one batch waits for other requests, so that a build ends even on a server that is never idle."""
 
 
 class _Row(NamedTuple):
@@ -71,12 +75,26 @@ class PublicLeaderboard:
         rows = dict(self._rows)
         changed = [name for name, (_, version) in versions.items() if name not in rows or rows[name].version != version]
         for start in range(0, len(changed), BATCH):
-            # The server's other work goes first, unless there is none and a request waits for this build.
-            if self._may_be_served() or (len(versions) > ALWAYS_FRESH_ROWS and self._is_server_busy()):
-                time.sleep(PAUSE_SECONDS)
-            for record in listing.records(Selection(ids=frozenset(changed[start : start + BATCH]))):
+            for record in self._batch(changed[start : start + BATCH], is_large=len(versions) > ALWAYS_FRESH_ROWS):
                 created_at, version = versions[record.submission_id]
                 text = json.dumps({record.submission_id: public_row(record)}, separators=(",", ":"))
                 rows[record.submission_id] = _Row(version, created_at, text[1:-1].encode())
         self._rows = {name: rows[name] for name in versions if name in rows}
         self._read_at, self._rest_until = read_at, time.monotonic() + rest
+
+    def _batch(self, names: list[str], *, is_large: bool) -> Iterator[SubmissionRecord]:
+        """The server's other work goes first, unless there is none and a request waits for this build."""
+        polls_left = MAX_POLLS if is_large else 0
+
+        def give_way() -> None:
+            nonlocal polls_left
+            while polls_left and self._is_server_busy():
+                polls_left -= 1
+                time.sleep(POLL_SECONDS)
+
+        if self._may_be_served():
+            time.sleep(PAUSE_SECONDS)
+        give_way()
+        for record in self._platform.registry.listing.one_by_one(Selection(ids=frozenset(names))):
+            yield record
+            give_way()

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -58,10 +58,14 @@ class Listing:
 
     def record(self, submission_id: str) -> SubmissionRecord:
         if row := self._db.row(_select().where(submissions.c.id == storable(submission_id))):
-            return self._records([row])[0]
+            return next(self._records([row]))
         raise no_such(submission_id)
 
     def records(self, selection: Selection) -> list[SubmissionRecord]:
+        return list(self.one_by_one(selection))
+
+    def one_by_one(self, selection: Selection) -> Iterator[SubmissionRecord]:
+        """The rows are read at once, and each record is built when it is asked for, which is most of the work."""
         query = _select().where(*_conditions(selection)).order_by(*_ordering(selection))
         return self._records(self._db.rows(query.offset(selection.offset).limit(selection.limit)))
 
@@ -113,10 +117,10 @@ class Listing:
             for status, count, gpus, price, cost, asleep, saved in self._db.rows(query)
         }
 
-    def _records(self, rows: Sequence[Any]) -> list[SubmissionRecord]:
+    def _records(self, rows: Sequence[Any]) -> Iterator[SubmissionRecord]:
         may_wait = any(row.status == Status.PENDING or row.scoring for row in rows)
         positions = self._queue.positions() if may_wait else {}
-        return [_record(row, positions.get(row.id)) for row in rows]
+        return (_record(row, positions.get(row.id)) for row in rows)
 
 
 def _select() -> sa.Select[Any]:
