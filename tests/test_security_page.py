@@ -118,8 +118,11 @@ SLOWING = [
     f"waits already, at most {pacing.MAX_CROWD_SECONDS} s",
     f"malformed body of over {size(bodies.SMALL_BYTES)}",
     f"sent none for {admission.MALFORMED_SECONDS} s",
-    f"up to {right_of_way.MAX_WAIT_SECONDS} s while another caller",
-    f"a request in its first {right_of_way.HELD_SECONDS} s",
+    f"up to {right_of_way.MAX_WAIT_SECONDS} s while another request",
+    f"is in its first {right_of_way.HELD_SECONDS} s",
+    f"caller and lane, for {right_of_way.MAX_LINE_SECONDS} s at most",
+    f"started in the last {right_of_way.TURN_SECONDS * 1000:g} ms",
+    f"the whole debt first, which takes {pacing.BURST_SECONDS} s",
 ]
 FIELDS = [
     *{f"{most(Submission, name)} for a repo" for name in ("model_repo", "base_repo", "reward_repo")},

@@ -10,7 +10,7 @@ from functions.web.console.visit import ROOT
 from functions.web.failures import error_response
 from functions.web.limits import bodies
 from functions.web.limits.lanes import Lane, Lanes
-from functions.web.limits.pacing import CALLERS, Pacer
+from functions.web.limits.pacing import BURST_SECONDS, CALLERS, Pacer
 from functions.web.limits.right_of_way import RightOfWay
 from functions.web.limits.senders import Sender, Senders, has_credentials
 from seatrial.errors import Busy, SeatrialError
@@ -50,24 +50,26 @@ class Admission:
         self._memory = bodies.BodyMemory(self._body_bytes)
         self._refusals, self._exports = Pacer(), Pacer()
         self._sent_malformed: TTLCache[str, bool] = TTLCache(CALLERS, MALFORMED_SECONDS)
+        """For each such caller, whether it went on sending large bodies while it was being slowed."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] == "/health":
             await self._app(scope, receive, send)
             return
         request = Request(scope, receive)
+        lane = self._lanes.of(request.method, scope["path"])
+        is_in_burst = await self._senders.wait_for_turn(request, lane)
         likely_sender = self._senders.likely_name(request)
-        if self._refusals.is_slowed(likely_sender) or self._exports.is_slowed(likely_sender):
-            await self._right_of_way.give_way()
-            await self._admit(request, send)
+        if is_in_burst or self._refusals.is_slowed(likely_sender) or self._exports.is_slowed(likely_sender):
+            await self._right_of_way.give_way(likely_sender, lane.name)
+            await self._admit(request, lane, send)
         else:
             with self._right_of_way.taken():
-                await self._admit(request, send)
+                await self._admit(request, lane, send)
 
-    async def _admit(self, request: Request, send: Send) -> None:
+    async def _admit(self, request: Request, lane: Lane, send: Send) -> None:
         scope, receive, answer = request.scope, request.receive, _Answer(send)
-        lane = self._lanes.of(request.method, scope["path"])
-        sender = await self._senders.of(request, lane)
+        sender = await self._senders.of(request)
         request.state.caller, request.state.refusal = sender.caller, sender.refusal
         try:
             await self._serve(request, sender, lane, answer)
@@ -83,13 +85,14 @@ class Admission:
         if answer.status == 401 and has_credentials(request) and (busy := self._senders.count_wrong_key(request)):
             await error_response(request, busy)(scope, receive, answer.send)
         if answer.status in (400, 413) and answer.bytes_read > bodies.SMALL_BYTES:
-            self._sent_malformed[sender.name] = True
+            self._sent_malformed[sender.name] = False
             self._refusals.use_up_burst(sender.name)  # A dozen such bodies in a row would hold up everyone else.
         if answer.refusal:
             size = answer.bytes_read or min(declared_size(request), self._body_bytes)
             self._refusals.charge(sender.name, size, answer.status)
             if await self._refusals.wait(sender.name):
-                await self._right_of_way.give_way()  # Its next request follows this answer at once.
+                # Its next request follows this answer at once.
+                await self._right_of_way.give_way(sender.name, "refusals")
             await _send_all(answer.refusal, send)
 
     async def _serve(self, request: Request, sender: Sender, lane: Lane, answer: _Answer) -> None:
@@ -110,16 +113,20 @@ class Admission:
             is_export = lane is self._lanes.exports
             async with lane.slot(sender.name):
                 if is_export and await self._exports.wait(sender.name):
-                    await self._right_of_way.give_way()
+                    await self._right_of_way.give_way(sender.name, lane.name)
                 await self._app(request.scope, replaying(body, request.receive), answer.send)
                 if is_export:
                     self._exports.charge(sender.name, answer.bytes_sent)
 
     def _refuse_if_suspect(self, sender: Sender, size: int) -> None:
-        is_suspect = size > bodies.SMALL_BYTES and sender.name in self._sent_malformed
-        if is_suspect and (wait := self._refusals.seconds_to_wait(sender.name)):
-            self._sent_malformed[sender.name] = True  # This lasts for as long as it keeps on without a pause.
-            raise Busy("Too many of your bodies were refused just now, so this one was not read. Slow down.", wait)
+        went_on = self._sent_malformed.get(sender.name)
+        if size <= bodies.SMALL_BYTES or went_on is None:
+            return
+        # Time spent giving way pays off some debt, and that must not pass for a pause of the caller's own.
+        if self._refusals.is_slowed(sender.name) or (went_on and self._refusals.is_in_debt(sender.name)):
+            self._sent_malformed[sender.name] = True
+            message = "Too many of your bodies were refused just now, so this one was not read. Slow down."
+            raise Busy(message, BURST_SECONDS)
 
 
 async def _send_all(messages: list[Message], send: Send) -> None:

@@ -47,6 +47,9 @@ class Pacer:
     def is_slowed(self, who: str) -> bool:
         return self.seconds_to_wait(who) > 0
 
+    def is_in_debt(self, who: str) -> bool:
+        return self._paid_at.get(who, 0) > monotonic()
+
     async def wait(self, who: str) -> bool:
         """Returns whether there was anything to wait for."""
         if seconds := self.seconds_to_wait(who):

@@ -7,19 +7,26 @@ import asyncio
 import math
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from time import monotonic
+from weakref import WeakValueDictionary
 
 HELD_SECONDS = 0.1
 """A request that takes longer than this is waiting for a model or for the Hub, and no longer needs the server."""
+TURN_SECONDS = 0.015
+"""Those who give way start this far apart, or a short lull would let in more than the server can finish in it."""
 MAX_WAIT_SECONDS = 0.2
-MAX_POLL_SECONDS = 0.04
+"""At the head of a caller's line. So each caller still makes progress on a server that is never idle."""
+MAX_LINE_SECONDS = 10
+POLL_SECONDS = 0.005
 
 
 class RightOfWay:
     def __init__(self) -> None:
         self._held_until: dict[object, float] = {}
         self._free_at = -math.inf  # This is kept apart because other threads read it while the dict changes.
+        self._turn_ends_at = -math.inf
+        self._lines: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     @contextmanager
     def taken(self) -> Iterator[None]:
@@ -32,10 +39,16 @@ class RightOfWay:
             self._free_at = next(reversed(self._held_until.values()), -math.inf)
 
     def is_taken(self) -> bool:
-        return monotonic() < self._free_at
+        """By a quick request, or by one that gave way and has just had its turn."""
+        return monotonic() < max(self._free_at, self._turn_ends_at)
 
-    async def give_way(self) -> None:
-        deadline = monotonic() + MAX_WAIT_SECONDS
-        while self.is_taken() and (left := deadline - monotonic()) > 0:
-            # Each looks again at a moment of its own, so that those who waited do not all start together.
-            await asyncio.sleep(min(random.uniform(0, MAX_POLL_SECONDS), left))
+    async def give_way(self, who: str, kind: str) -> None:
+        """Each caller has a line for each kind of work, so a crowd holds up only those who are part of it."""
+        line = self._lines.setdefault((who, kind), asyncio.Lock())
+        patience = MAX_LINE_SECONDS * random.uniform(0.5, 1)  # Those who came together must not all leave together.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience), line:
+                deadline = monotonic() + MAX_WAIT_SECONDS
+                while self.is_taken() and monotonic() < deadline:
+                    await asyncio.sleep(POLL_SECONDS)
+                self._turn_ends_at = monotonic() + TURN_SECONDS

@@ -52,7 +52,16 @@ class Senders:
             return self._browser(request).name
         return self._developers.get(digest(_key_in(request)), address_of(request))
 
-    async def of(self, request: Request, lane: Lane) -> Sender:
+    async def wait_for_turn(self, request: Request, lane: Lane) -> bool:
+        """Returns whether the request was part of a burst, and so had to wait."""
+        key = _key_in(request)
+        if not key or _is_for_console(request) or (key_digest := digest(key)) in self._admins:
+            return False
+        if seconds := self._bursts.take_turn(key_digest, lane.name):
+            await asyncio.sleep(seconds)
+        return seconds > 0
+
+    async def of(self, request: Request) -> Sender:
         if _is_for_console(request):
             return self._browser(request)
         address = address_of(request)
@@ -60,8 +69,6 @@ class Senders:
         if not key:
             return Sender(address, refusal=Unauthorized("Send your key in the header `Authorization: Bearer KEY`."))
         key_digest = digest(key)
-        if key_digest not in self._admins and (seconds := self._bursts.take_turn(key_digest, lane.name)):
-            await asyncio.sleep(seconds)
         try:
             caller = await self._look_up(key_digest, address)
         except SeatrialError as refusal:

@@ -181,6 +181,19 @@ def test_a_slowed_caller_has_no_large_body_read_after_a_malformed_one(serve, mon
     assert server.client("calm").post("/models/none/chat", json=large).status_code == 404
 
 
+def test_a_caller_who_went_on_sending_large_bodies_must_pause_as_long_as_it_is_told(serve, monkeypatch):
+    now = 0
+    monkeypatch.setattr(pacing, "monotonic", lambda: now)
+    eager, large = serve().client("eager"), {"memory": "x" * 20_000}
+    assert eager.post("/models/none/chat", json=large | {"chat_history": 0}).status_code == 400
+    assert eager.post("/models/none/chat", json=large).status_code == 429
+    now += 0.5  # It no longer has to wait for its debt, but has not paid it off.
+    refused = eager.post("/models/none/chat", json=large)
+    assert refused.status_code == 429
+    now += int(refused.headers["retry-after"])
+    assert eager.post("/models/none/chat", json=large).status_code == 404
+
+
 def test_a_caller_who_waits_for_each_answer_can_send_a_corrected_body_at_once(serve):
     caller, large = serve().client("dev"), {"memory": "x" * 20_000}
     sent = (large | {"chat_history": 0}, large | {"chat_history": 1}, large)
