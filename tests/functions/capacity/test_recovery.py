@@ -73,11 +73,13 @@ def test_workers_killed_while_they_wait_for_a_place_or_in_the_queue_strand_nothi
     with site.script.told(busy, "hold"):
         reply = threads.submit(ask, platform, busy)
         until(lambda: site.script.events("asked"))
-        with site.start("redeploy", first) as worker, site.start("redeploy", second) as queued:
+        with site.start("redeploy", first) as worker:
+            # If the other command came sooner, it would hand `first` to a background worker, which is not killed here.
             until(lambda: submissions.get(first).place.wanted_at)
-            next(line for line in queued.stderr if "number 1 in the queue" in line)
-            worker.kill()
-            queued.kill()
+            with site.start("redeploy", second) as queued:
+                next(line for line in queued.stderr if "number 1 in the queue" in line)
+                worker.kill()
+                queued.kill()
     assert reply.result()
     assert [tenant.wanted_at for tenant in pool.tenants(platform)] == [None, None]  # No place is kept for the dead.
     sweep(platform, wait=True)
