@@ -18,11 +18,13 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from seatrial.errors import InvalidInput, SeatrialError, Unavailable
+from seatrial.registry.sql import tables
 from seatrial.retry import with_retries
 
 HEAD = "0005"
 SQLITE_WAIT_SECONDS = 30
 _MIGRATIONS = Path(__file__).parents[1] / "migrations"
+_VERSION_TABLE = "alembic_version"
 
 
 class Database:
@@ -165,25 +167,45 @@ class Database:
         with self._connect() as connection:
             if _revision(connection) == HEAD:
                 return
-        # Imported late: Alembic is slow to load, and nearly every start finds the schema current.
-        from alembic import command, config, util
-
         with self.write() as connection:
             self.serialize("migrate")
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-            try:
-                command.upgrade(settings, HEAD)
-            except util.CommandError:
-                raise SeatrialError(
-                    f"The registry has schema {_revision(connection)}, and this Seatrial knows {HEAD}. Upgrade it."
-                ) from None
+            if _revision(connection) is None:
+                _create_schema(connection)
+            else:
+                run_migrations(connection)
+
+
+def run_migrations(connection: sa.Connection) -> None:
+    # Imported late: Alembic is slow to load, and nearly every start finds the schema current.
+    from alembic import command, config, util
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    try:
+        command.upgrade(settings, HEAD)
+    except util.CommandError:
+        raise SeatrialError(
+            f"The registry has schema {_revision(connection)}, and this Seatrial knows {HEAD}. Upgrade it."
+        ) from None
+
+
+def _create_schema(connection: sa.Connection) -> None:
+    """A new registry has nothing to migrate, so it gets today's tables directly. A test holds the two ways equal."""
+    tables.metadata.create_all(connection, checkfirst=False)
+    version = sa.Table(
+        _VERSION_TABLE,
+        sa.MetaData(),
+        sa.Column("version_num", sa.String(32)),
+        sa.PrimaryKeyConstraint("version_num", name=f"{_VERSION_TABLE}_pkc"),
+    )
+    version.create(connection)
+    connection.execute(version.insert().values(version_num=HEAD))
 
 
 def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("alembic_version"):
+    if not sa.inspect(connection).has_table(_VERSION_TABLE):
         return None
-    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    return connection.exec_driver_sql(f"SELECT version_num FROM {_VERSION_TABLE}").scalar()
 
 
 def _engine(url: str) -> sa.Engine:
