@@ -1,5 +1,6 @@
 """Preflight in a process of its own, so that a stranger's files cannot take a server's memory or time."""
 
+import gc
 import os
 import pickle
 import resource
@@ -15,6 +16,7 @@ from seatrial.checkpoint.preflight import inspect_reward, preflight
 from seatrial.checkpoint.repos.sources import match_hub_repo
 from seatrial.config.settings import Settings
 from seatrial.errors import BadModel, SeatrialError, Unavailable, describe
+from seatrial.quick_start import start_quickly
 from seatrial.submission.fields import Submission
 from seatrial.submission.inspection import Inspection, ModelFacts
 from seatrial.work.children import QUIET
@@ -63,6 +65,7 @@ def _too_costly(amount: str) -> BadModel:
 
 
 def _serve_parent() -> None:
+    start_quickly()
     inspect, memory, seconds = pickle.load(sys.stdin.buffer)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
@@ -78,6 +81,7 @@ def _serve_parent() -> None:
     except Exception as error:
         outcome = SeatrialError(describe(error))
     pickle.dump(outcome, sys.stdout.buffer)
+    gc.freeze()  # Otherwise Python would walk every object once more on its way out.
 
 
 if __name__ == "__main__":

@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -44,6 +45,12 @@ def repo_exists(repo: str, token: str | None) -> bool:
         return with_retries(ask, attempts=3)
 
 
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Reading them takes a tenth of a second, and a submission opens several connections."""
+    return httpx.create_ssl_context()
+
+
 class _Connection:
     def __init__(self, token: str | None) -> None:
         if token is not None and not re.fullmatch(r"[!-~]+", token):
@@ -53,6 +60,7 @@ class _Connection:
         self._client = httpx.Client(
             timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
             headers={"User-Agent": "seatrial", "Accept-Encoding": "identity"},
+            verify=_certificates(),
         )
 
     def close(self) -> None:
