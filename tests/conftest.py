@@ -35,6 +35,7 @@ os.environ.update(
     SEATRIAL_CACHE=str(tool_cache()),
     DO_NOT_TRACK="1",
     GOGC="400",  # Kubernetes, etcd and MinIO hold little here, and would collect it again and again.
+    GOMAXPROCS="1",  # Go would spin on a second core while it looks for work, and other tests need that core.
     OMP_WAIT_POLICY="PASSIVE",  # tests run side by side, where a spinning thread only slows its neighbour
     PATH=os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
 )

@@ -17,13 +17,15 @@ NO_NETWORK_OF_ITS_OWN = [
     "--disable-quic",
     "--no-first-run",
 ]
+NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]
+"""Chromium would imitate one, which is slower than drawing without."""
 
 
 @contextmanager
 def chromium():
     program = shutil.which("chromium-headless-shell") or tool("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=NO_NETWORK_OF_ITS_OWN)
+        browser = playwright.chromium.launch(executable_path=program, args=[*NO_NETWORK_OF_ITS_OWN, *NO_GPU])
         try:
             yield browser
         finally:
@@ -37,7 +39,8 @@ def clean_page(browser, url, refusals=(), **options):
     Chromium logs an error for each refused request, so `refusals` has the statuses that are expected.
     """
     faults = []
-    with browser.new_context(base_url=url, **options) as context:
+    # A running stage pulses, and drawing that for as long as a deploy takes would keep a core busy.
+    with browser.new_context(base_url=url, reduced_motion="reduce", **options) as context:
         context.set_default_timeout(120_000)
         page = context.new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))

@@ -28,6 +28,7 @@ from seatrial.store import Location
 from seatrial.submission.fields import GenerationParams
 from seatrial.submission.formatter import Conversation, Formatter
 from seatrial.work.jobs import Preparation, QuantizeJob, ScoreJob
+from tests.support.http import LoopbackClient
 from tests.support.tools import Recorder, until
 
 TOKEN = "test-predictor-token"
@@ -98,7 +99,7 @@ def predictor(spec, *arguments, interpreter=None, **variables):
             stderr=log,
         )
     try:
-        with httpx.Client(base_url=url, headers={"authorization": f"Bearer {TOKEN}"}, timeout=120) as http:
+        with LoopbackClient(url, TOKEN) as http:
             yield Predictor(process, Endpoint(name=spec.name, url=url, token=TOKEN), http, folder / "log")
     finally:
         process.terminate()

@@ -6,7 +6,6 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import psutil
 import yaml
 
@@ -14,6 +13,7 @@ from functions.context import Platform
 from seatrial.config.environment import load_environment
 from seatrial.errors import SeatrialError
 from seatrial.submission.selection import Selection
+from tests.support.http import LoopbackClient
 from tests.support.tools import tool
 
 QUICK = {"scoring": {"enabled": False}, "stress": {"requests": 2}}
@@ -95,7 +95,7 @@ class Site:
         """An HTTP client with a new key."""
         with self.platform(env) as platform:
             key = platform.registry.keys.create(name, admin=admin)
-        return httpx.Client(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=120)
+        return LoopbackClient(url, key)
 
     def processes(self):
         """Those that have this site's home in their environment."""

@@ -7,10 +7,10 @@ import uuid
 from contextlib import contextmanager
 
 import boto3
-import httpx
 import pytest
 
 from seatrial.store import Location
+from tests.support.http import LoopbackClient
 from tests.support.stand_ins.faulty_proxy import faulty_proxy
 from tests.support.tools import free_port, listening, tool, until
 
@@ -36,9 +36,11 @@ def minio_server(folder):
         MINIO_ROOT_PASSWORD=os.environ["AWS_SECRET_ACCESS_KEY"],
         MINIO_UPDATE="off",
         MINIO_BROWSER="off",
+        MINIO_SCANNER_SPEED="slowest",
         MINIO_CALLHOME_ENABLE="off",
     ) as url:
-        until(lambda: httpx.get(f"{url}/minio/health/cluster").status_code == 200)
+        with LoopbackClient(url) as client:
+            until(lambda: client.get("/minio/health/cluster").status_code == 200)
         yield url
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import httpx
 import numpy as np
 import pytest
 
@@ -22,6 +21,7 @@ from seatrial.releases import Alias, Canary
 from seatrial.votes import Feedback
 from tests.support.browser import web_app
 from tests.support.contenders import contenders_in
+from tests.support.http import LoopbackClient
 from tests.support.pool import add_sleepers, ask, scripted_site
 from tests.support.tools import until
 
@@ -44,7 +44,7 @@ def served(field):
     """An admin's client, and a function that sends one request to the alias."""
     with ExitStack() as stack:
         url, key = stack.enter_context(web_app(field.platform)), field.platform.registry.keys.create("boss", admin=True)
-        http = stack.enter_context(httpx.Client(base_url=url, headers={"authorization": f"Bearer {key}"}, timeout=120))
+        http = stack.enter_context(LoopbackClient(url, key))
 
         def send(**fields):
             body = {"model": "chat", "messages": [{"role": "user", "content": "hi"}], **fields}

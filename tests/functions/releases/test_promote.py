@@ -46,7 +46,8 @@ def workflow(site, name, step=-1, **inputs):
 
 
 def promote(site, submission, alias="chat", **inputs):
-    site.run("list", *PROD)
+    with site.platform("prod"):  # This makes the registry that the workflow is given.
+        pass
     return workflow(site, "promote", submission=submission, to="prod", alias=alias, **{"from": "local"}, **inputs)
 
 

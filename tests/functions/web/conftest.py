@@ -6,6 +6,7 @@ import pytest
 
 from functions.context import Platform
 from tests.support.browser import web_app
+from tests.support.http import LoopbackClient
 from tests.support.records import add_record
 from tests.support.site import Site
 
@@ -23,8 +24,7 @@ class Server:
     def client(self, name=None, **key):
         """With a new key of that name, or with none."""
         made = self.platform.registry.keys.issue(name, **key) if name else None
-        headers = {"authorization": f"Bearer {made.key}"} if made else {}
-        return self.clients.enter_context(httpx.Client(base_url=self.url, headers=headers, timeout=120))
+        return self.clients.enter_context(LoopbackClient(self.url, made.key if made else None))
 
     def model(self, url, developer="dev"):
         """The id of a deployed record whose predictor is whatever answers at `url`."""

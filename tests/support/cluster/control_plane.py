@@ -99,6 +99,7 @@ def control_plane(folder):
             f"--listen-client-urls={etcd}",
             f"--advertise-client-urls={etcd}",
             f"--listen-peer-urls={peer}",
+            "--unsafe-no-fsync",
         )
         tokens = folder / "tokens.csv"
         tokens.write_text("".join(f"{cluster.tokens[user]},{user},{user},{group}\n" for user, group in GROUPS.items()))
@@ -113,6 +114,7 @@ def control_plane(folder):
             f"--tls-private-key-file={cluster.key}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
+            "--enable-priority-and-fairness=false",
             f"--service-account-issuer={cluster.url}",
             f"--service-account-key-file={cluster.key}",
             f"--service-account-signing-key-file={cluster.key}",

@@ -64,9 +64,11 @@ class Controller:
     def reconcile(self):
         if not self.running:
             return
-        deployments = {found["metadata"]["name"]: found for found in self.cluster.items(DEPLOYMENTS)}
         services = [each for each in self.cluster.items(SERVICES) if "deletionTimestamp" not in each["metadata"]]
         self.routes &= {service["metadata"]["name"] for service in services}
+        if not services:
+            return
+        deployments = {found["metadata"]["name"]: found for found in self.cluster.items(DEPLOYMENTS)}
         for service in services:
             name, annotations = service["metadata"]["name"], service["metadata"].get("annotations", {})
             if annotations.get("serving.kserve.io/deploymentMode") == "Knative":

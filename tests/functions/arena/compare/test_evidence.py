@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from functions.arena.compare.evidence import chance_of_lead, conclude, pair_of
 from functions.arena.compare.expected import expected_score
@@ -56,6 +55,8 @@ def test_the_prompts_that_it_asks_for_are_about_enough():
 
 @pytest.mark.parametrize(("wins", "losses"), [(0, 7), (9, 0), (13, 7), (510, 490)])
 def test_the_test_and_the_interval_agree_with_scipy(wins, losses):
+    from scipy.stats import binomtest  # At the top, every worker would spend two seconds on it.
+
     assert chance_of_lead(wins, losses) == pytest.approx(binomtest(wins, wins + losses, alternative="greater").pvalue)
     assert pair_of("a", "b", wins, losses, 3).interval == pytest.approx(binomtest(wins, wins + losses).proportion_ci())
 

@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-import httpx
+from tests.support.http import LoopbackClient
 
 
 class Page(HTMLParser):
@@ -44,9 +44,9 @@ class Page(HTMLParser):
             self._form[1][name] = self.fields[name] = value
 
 
-class Visitor(httpx.Client):
+class Visitor(LoopbackClient):
     def __init__(self, url):
-        super().__init__(base_url=f"{url}/console", follow_redirects=True, timeout=120)
+        super().__init__(f"{url}/console", follow_redirects=True)
 
     def press(self, response, button, typed=None, **more):
         action, fields, own = Page(response).buttons[button]
