@@ -72,7 +72,8 @@ class Places:
         """Every submission that holds a place or wants one."""
         columns = table.c
         holds_a_place = columns.phase.in_([phase for phase in Phase if phase.holds_a_place])
-        matters = sa.or_(holds_a_place, columns.wanted_at.is_not(None), columns.id.in_(pinned))
+        # This runs every second. With `IS NOT NULL` or an empty `IN`, SQLite would read the whole table.
+        matters = sa.or_(holds_a_place, columns.wanted_at >= 0, columns.id.in_(pinned) if pinned else sa.false())
         names = "id status phase phase_since used_at wanted_at retry_at kept_asleep scoring lease_holder lease_expires"
         rows = self._db.rows(sa.select(*(columns[name] for name in names.split())).where(matters))
         claimed = defaultdict(list)
