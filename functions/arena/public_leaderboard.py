@@ -21,9 +21,6 @@ MAX_AGE_SECONDS = 30
 BATCH = 10
 PAUSE_SECONDS = 0.03
 """A batch takes 5 to 12 ms, so a build that pauses leaves most of the server's time to other work."""
-POLL_SECONDS = 0.005
-MAX_POLLS = 20
-"""This bounds how long one batch waits for other requests, so that a build ends even on a server that is never idle."""
 
 
 class _Row(NamedTuple):
@@ -36,8 +33,9 @@ class _Row(NamedTuple):
 class PublicLeaderboard:
     """Keeps each row as JSON, and builds again only those that have changed."""
 
-    def __init__(self, platform: Platform, is_server_busy: Callable[[], bool]) -> None:
-        self._platform, self._is_server_busy = platform, is_server_busy
+    def __init__(self, platform: Platform, pause: Callable[[], None]) -> None:
+        """`pause` waits briefly if the server has other work."""
+        self._platform, self._pause = platform, pause
         self._rows: dict[str, _Row] = {}
         self._read_at = self._rest_until = -math.inf
         self._lock = threading.Lock()
@@ -84,17 +82,9 @@ class PublicLeaderboard:
 
     def _batch(self, names: list[str], *, is_large: bool) -> Iterator[SubmissionRecord]:
         """The server's other work goes first, unless there is none and a request waits for this build."""
-        polls_left = MAX_POLLS if is_large else 0
-
-        def give_way() -> None:
-            nonlocal polls_left
-            while polls_left and self._is_server_busy():
-                polls_left -= 1
-                time.sleep(POLL_SECONDS)
-
         if self._may_be_served():
             time.sleep(PAUSE_SECONDS)
-        give_way()
         for record in self._platform.registry.listing.one_by_one(Selection(ids=frozenset(names))):
             yield record
-            give_way()
+            if is_large:
+                self._pause()

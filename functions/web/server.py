@@ -31,7 +31,7 @@ def create_app(platform: Platform) -> FastAPI:
     app = FastAPI(title="Seatrial", version=_version(), docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.state.platform = platform
     right_of_way = RightOfWay()
-    app.state.leaderboard = PublicLeaderboard(platform, is_server_busy=right_of_way.is_taken)
+    app.state.leaderboard = PublicLeaderboard(platform, pause=right_of_way.pause)
     for routes in (submissions, metrics, leaderboard, stress, judging, comparisons, aliases, gateway, keys, webhooks):
         app.include_router(routes.router)
     for path in ("/", ROOT):

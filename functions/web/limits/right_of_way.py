@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from time import monotonic
+from time import monotonic, sleep
 from weakref import WeakValueDictionary
 
 HELD_SECONDS = 0.1
@@ -18,6 +18,8 @@ TURN_SECONDS = 0.015
 MAX_WAIT_SECONDS = 0.2
 """At the head of a caller's line. So each caller still makes progress on a server that is never idle."""
 MAX_LINE_SECONDS = 10
+MAX_PAUSE_SECONDS = 0.01
+"""Before each small step of long work. On a server that is never idle, such work gets about a tenth of the time."""
 POLL_SECONDS = 0.005
 
 
@@ -42,6 +44,12 @@ class RightOfWay:
         """By a quick request, or by one that gave way and has just had its turn."""
         return monotonic() < max(self._free_at, self._turn_ends_at)
 
+    def pause(self) -> None:
+        """For a thread that does long work in steps of a millisecond or two. Call it before each."""
+        for _ in range(round(MAX_PAUSE_SECONDS / POLL_SECONDS)):
+            if self.is_taken():
+                sleep(POLL_SECONDS)
+
     async def give_way(self, who: str, kind: str) -> None:
         """Each caller has a line for each kind of work, so a crowd holds up only those who are part of it."""
         line = self._lines.setdefault((who, kind), asyncio.Lock())
@@ -50,5 +58,6 @@ class RightOfWay:
             async with asyncio.timeout(patience), line:
                 deadline = monotonic() + MAX_WAIT_SECONDS
                 while self.is_taken() and monotonic() < deadline:
-                    await asyncio.sleep(POLL_SECONDS)
+                    # Each look interrupts the request that is under way, so the lines together look no more often.
+                    await asyncio.sleep(min(POLL_SECONDS * len(self._lines), deadline - monotonic()))
                 self._turn_ends_at = monotonic() + TURN_SECONDS

@@ -1,8 +1,6 @@
 import json
 import math
 import threading
-import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -80,41 +78,19 @@ def test_a_large_one_is_built_again_behind_the_request_and_never_served_too_old(
     assert len(stranger.get("/leaderboard").json()) == 4
 
 
-@pytest.mark.parametrize(
-    ("always_fresh_rows", "is_busy", "pauses"),
-    [(1, True, 3 * public_leaderboard.MAX_POLLS), (1, False, 0), (3, True, 0)],
-    ids=str,
-)
-def test_a_request_waits_longer_only_for_a_large_one_on_a_busy_server(
-    serve, monkeypatch, always_fresh_rows, is_busy, pauses
+@pytest.mark.parametrize(("always_fresh_rows", "each_row"), [(1, ["row", "pause"]), (3, ["row"])], ids=str)
+def test_only_a_large_build_pauses_for_other_requests_and_it_does_after_each_row(
+    serve, monkeypatch, always_fresh_rows, each_row
 ):
-    paused = []
-    clock = SimpleNamespace(monotonic=time.monotonic, thread_time=time.thread_time, sleep=paused.append)
-    monkeypatch.setattr(public_leaderboard, "time", clock)
-    monkeypatch.setattr(public_leaderboard, "ALWAYS_FRESH_ROWS", always_fresh_rows)
-    monkeypatch.setattr(public_leaderboard, "BATCH", 1)
-    platform = serve().platform
-    for _ in range(3):
-        add_record(platform.registry)
-    board = public_leaderboard.PublicLeaderboard(platform, is_server_busy=lambda: is_busy)
-    assert len(board.members("stranger", 0, math.inf)) == 3
-    assert len(paused) == pauses
-
-
-def test_a_large_build_stops_between_two_rows_for_a_request_that_arrives(serve, monkeypatch):
     events, build = [], listing._record
-    clock = SimpleNamespace(
-        monotonic=time.monotonic, thread_time=time.thread_time, sleep=lambda _: events.append("wait")
-    )
     platform = serve().platform
     for _ in range(3):
         add_record(platform.registry)
-    monkeypatch.setattr(public_leaderboard, "time", clock)
-    monkeypatch.setattr(public_leaderboard, "ALWAYS_FRESH_ROWS", 1)
+    monkeypatch.setattr(public_leaderboard, "ALWAYS_FRESH_ROWS", always_fresh_rows)
     monkeypatch.setattr(listing, "_record", lambda *arguments: events.append("row") or build(*arguments))
-    board = public_leaderboard.PublicLeaderboard(platform, is_server_busy=lambda: events == ["row"])
+    board = public_leaderboard.PublicLeaderboard(platform, pause=lambda: events.append("pause"))
     assert len(board.members("stranger", 0, math.inf)) == 3
-    assert events == ["row", "wait", "row", "row"]
+    assert events == each_row * 3
 
 
 def test_a_private_one_takes_a_developers_key_in_either_header(serve):

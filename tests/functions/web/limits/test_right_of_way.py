@@ -44,6 +44,18 @@ def test_a_server_that_is_always_busy_starves_nobody(monkeypatch):
         assert way.is_taken()
 
 
+def test_long_work_pauses_only_beside_a_request_and_only_briefly(monkeypatch):
+    slept = []
+    monkeypatch.setattr(right_of_way, "monotonic", lambda: 0)
+    monkeypatch.setattr(right_of_way, "sleep", slept.append)
+    way = RightOfWay()
+    way.pause()
+    assert not slept
+    with way.taken():
+        way.pause()
+    assert sum(slept) == right_of_way.MAX_PAUSE_SECONDS
+
+
 def test_they_start_one_at_a_time_and_a_crowd_holds_up_only_its_own_line(monkeypatch):
     now = 0
     monkeypatch.setattr(right_of_way, "monotonic", lambda: now)
