@@ -1,6 +1,7 @@
 """A stand-in for Modal's servers, for the real client. Each call runs in a process that has only the shipped files."""
 
 import asyncio
+import hashlib
 import json
 import os
 import signal
@@ -156,10 +157,12 @@ class ModalServer:
         self.calls[call].wait()
 
     def root(self, function_id):
-        """The function's /root, rebuilt from its mounts."""
-        root = self.folder / function_id
+        """The function's /root, rebuilt from its mounts. Functions with the same files share it, and so its bytecode."""
+        files = [file for mount in self.functions[function_id].mount_ids for file in self.mounts[mount]]
+        contents = sorted((file.filename, file.sha256_hex) for file in files)
+        root = self.folder / hashlib.sha256(repr(contents).encode()).hexdigest()[:12]
         if not root.exists():
-            for file in (file for mount in self.functions[function_id].mount_ids for file in self.mounts[mount]):
+            for file in files:
                 path = root / Path(file.filename).relative_to("/root")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(self.blobs[file.sha256_hex])
