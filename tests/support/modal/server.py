@@ -157,7 +157,7 @@ class ModalServer:
         self.calls[call].wait()
 
     def root(self, function_id):
-        """The function's /root, rebuilt from its mounts. Functions with the same files share it, and so its bytecode."""
+        """The function's /root, rebuilt from its mounts. Functions with the same files share its bytecode."""
         files = [file for mount in self.functions[function_id].mount_ids for file in self.mounts[mount]]
         contents = sorted((file.filename, file.sha256_hex) for file in files)
         root = self.folder / hashlib.sha256(repr(contents).encode()).hexdigest()[:12]
