@@ -119,6 +119,7 @@ SLOWING = [
     f"malformed body of over {size(bodies.SMALL_BYTES)}",
     f"sent none for {admission.MALFORMED_SECONDS} s",
     f"up to {right_of_way.MAX_WAIT_SECONDS} s while another request",
+    f"up to {right_of_way.MAX_WAIT_SECONDS} s more for a gap",
     f"is in its first {right_of_way.HELD_SECONDS} s",
     f"caller and lane, for {right_of_way.MAX_LINE_SECONDS} s at most",
     f"started in the last {right_of_way.TURN_SECONDS * 1000:g} ms",

@@ -16,7 +16,7 @@ HELD_SECONDS = 0.1
 TURN_SECONDS = 0.015
 """Those who give way start this far apart, or a short lull would let in more than the server can finish in it."""
 MAX_WAIT_SECONDS = 0.2
-"""At the head of a caller's line. So each caller still makes progress on a server that is never idle."""
+"""For a turn, and then again for a gap. So each caller still makes progress on a server that is never idle."""
 MAX_LINE_SECONDS = 10
 MAX_PAUSE_SECONDS = 0.01
 """Before each small step of long work. On a server that is never idle, such work gets about a tenth of the time."""
@@ -29,6 +29,8 @@ class RightOfWay:
         self._free_at = -math.inf  # This is kept apart because other threads read it while the dict changes.
         self._turn_ends_at = -math.inf
         self._lines: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        # Each look at the clock interrupts the request that is under way, so only the holders of these two look.
+        self._heads_of_lines, self._overdue = asyncio.Lock(), asyncio.Lock()
 
     @contextmanager
     def taken(self) -> Iterator[None]:
@@ -54,10 +56,14 @@ class RightOfWay:
         """Each caller has a line for each kind of work, so a crowd holds up only those who are part of it."""
         line = self._lines.setdefault((who, kind), asyncio.Lock())
         patience = MAX_LINE_SECONDS * random.uniform(0.5, 1)  # Those who came together must not all leave together.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience), line:
-                deadline = monotonic() + MAX_WAIT_SECONDS
-                while self.is_taken() and monotonic() < deadline:
-                    # Each look interrupts the request that is under way, so the lines together look no more often.
-                    await asyncio.sleep(min(POLL_SECONDS * len(self._lines), deadline - monotonic()))
-                self._turn_ends_at = monotonic() + TURN_SECONDS
+        try:
+            async with asyncio.timeout(patience), line, asyncio.timeout(MAX_WAIT_SECONDS), self._heads_of_lines:
+                while self.is_taken():
+                    await asyncio.sleep(POLL_SECONDS)
+        except TimeoutError:
+            # There are more who wait than turns. They can still start between two quick requests, and not during one.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(MAX_WAIT_SECONDS), self._overdue:
+                    while monotonic() < self._free_at:
+                        await asyncio.sleep(POLL_SECONDS)
+        self._turn_ends_at = monotonic() + TURN_SECONDS

@@ -24,6 +24,7 @@ def test_it_is_taken_until_each_request_has_ended_or_turned_out_to_be_slow(monke
 
 def test_one_who_gives_way_goes_on_when_the_other_request_ends(monkeypatch):
     monkeypatch.setattr(right_of_way, "monotonic", lambda: 0)
+    monkeypatch.setattr(right_of_way, "MAX_WAIT_SECONDS", 3600)
 
     async def wait_beside_a_request():
         way = RightOfWay()
@@ -60,6 +61,7 @@ def test_they_start_one_at_a_time_and_a_crowd_holds_up_only_its_own_line(monkeyp
     now = 0
     monkeypatch.setattr(right_of_way, "monotonic", lambda: now)
     monkeypatch.setattr(right_of_way, "MAX_LINE_SECONDS", 3600)
+    monkeypatch.setattr(right_of_way, "MAX_WAIT_SECONDS", 3600)
     way, started = RightOfWay(), []
     crowd, others = [("eager", "replies")] * 10, [("eager", "requests"), ("calm", "replies")]
 
@@ -77,12 +79,29 @@ def test_they_start_one_at_a_time_and_a_crowd_holds_up_only_its_own_line(monkeyp
             await asyncio.sleep(right_of_way.POLL_SECONDS)
         await asyncio.sleep(3 * right_of_way.POLL_SECONDS)
         assert len(started) == 2
-        with way.taken():
-            now += right_of_way.MAX_WAIT_SECONDS
-            await asyncio.gather(*waiting[len(crowd) :])
+        while not all(task.done() for task in waiting[len(crowd) :]):
+            now += right_of_way.TURN_SECONDS
+            await asyncio.sleep(right_of_way.POLL_SECONDS)
         assert started.count(crowd[0]) <= 3
 
     asyncio.run(asyncio.wait_for(let_time_pass(), 60))
+
+
+def test_one_whose_patience_has_run_out_needs_no_turn_and_still_waits_for_a_gap(monkeypatch):
+    monkeypatch.setattr(right_of_way, "monotonic", lambda: 0)
+    monkeypatch.setattr(right_of_way, "MAX_LINE_SECONDS", 0)
+    monkeypatch.setattr(right_of_way, "MAX_WAIT_SECONDS", 3600)
+
+    async def wait_beside_a_request():
+        way = RightOfWay()
+        await way.give_way("eager", "requests")  # The clock stands still, so this turn never ends.
+        with way.taken():
+            waiting = asyncio.create_task(way.give_way("eager", "requests"))
+            await asyncio.sleep(3 * right_of_way.POLL_SECONDS)
+            assert not waiting.done()
+        await asyncio.wait_for(waiting, 60)
+
+    asyncio.run(wait_beside_a_request())
 
 
 def test_the_back_of_a_long_line_goes_on_in_the_end_and_the_line_is_forgotten(monkeypatch):
