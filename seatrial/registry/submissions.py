@@ -41,6 +41,9 @@ _NEW = {
     "lease_calls": (),
     "interrupted": False,
 }
+# Nearly every request reads a record, and building the query would take longer than running it.
+_BY_ID = sa.select(table).where(table.c.id == sa.bindparam("id"))
+_BY_ID_LOCKED = _BY_ID.with_for_update()
 
 
 class Submissions:
@@ -48,8 +51,7 @@ class Submissions:
         self._db, self._logs, self._events = database, logs, events
 
     def get(self, submission_id: str, *, lock: bool = False) -> Entry:
-        query = sa.select(table).where(table.c.id == storable(submission_id))
-        if row := self._db.row(query.with_for_update() if lock else query):
+        if row := self._db.row(_BY_ID_LOCKED if lock else _BY_ID, {"id": storable(submission_id)}):
             return read_entry(row._asdict())
         raise no_such(submission_id)
 

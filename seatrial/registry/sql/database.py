@@ -77,6 +77,17 @@ class Database:
         with self._turn_to_write(), self._one_statement() as connection:
             return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount
 
+    def write_lightly(self, statement: sa.Executable, values: Mapping[str, Any] | None = None) -> Any:
+        """For a write that a power cut may lose, so that SQLite does not wait for the disk. Gives its first row."""
+        if not self.is_sqlite or self.in_transaction:
+            return self.row(statement, values)
+        with self._turn_to_write(), self._connect() as connection:
+            connection.exec_driver_sql("PRAGMA synchronous=NORMAL")
+            try:
+                return next(iter(connection.execute(statement, values).all()), None)
+            finally:
+                connection.exec_driver_sql("PRAGMA synchronous=FULL")
+
     def run_together(self, first: sa.Insert, *others: sa.Insert) -> None:
         """All or none, and on PostgreSQL in one round trip. No two of them may write to one table."""
         if not self.is_sqlite:

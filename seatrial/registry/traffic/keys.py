@@ -114,13 +114,12 @@ class Keys:
                 connection.execute(self._note_use, values)
         if key.admin:
             return None
-        with self._db.write() as connection:
-            return connection.execute(self._count_request, values).scalar()
+        counted = self._db.write_lightly(self._count_request, values)
+        return counted[0] if counted else None
 
     def _add(self, subject: str, minute: int, amount: int) -> int:
         add = self._db.adding(rates, [{"subject": subject, "minute": minute, "requests": amount}])
-        with self._db.write():
-            return int(self._db.row(add.returning(rates.c.requests)).requests)
+        return int(self._db.write_lightly(add.returning(rates.c.requests)).requests)
 
 
 def _check_new_key(name: str, admin: bool, scope: Scope) -> None:

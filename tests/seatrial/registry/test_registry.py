@@ -46,6 +46,25 @@ def test_a_schema_from_a_later_version_is_refused(registry, database_url):
         Registry(database_url)
 
 
+def test_only_a_requests_count_is_written_without_waiting_for_the_disk(tmp_path):
+    with closing(Registry(f"sqlite:///{tmp_path}/registry.db")) as registry:
+        key, waited = registry.keys.create("dev"), set()
+
+        @sa.event.listens_for(registry.database.engine, "before_cursor_execute")
+        def note(_, cursor, statement, *__):
+            if statement.startswith("INSERT INTO"):
+                (level,) = cursor.connection.execute("PRAGMA synchronous").fetchone()
+                waited.add((statement.split()[2], level == 2))
+
+        registry.keys.use(digest(key), per_minute=1)
+        with pytest.raises(Busy):
+            registry.keys.use(digest(key), per_minute=1)
+        with pytest.raises(sa.exc.IntegrityError):
+            registry.database.write_lightly(tables.rates.insert().values(subject=None, minute=0))
+        registry.submissions.reserve(["a-name"])
+    assert waited == {("rates", False), ("reserved_names", True)}
+
+
 def test_repos_that_would_share_a_name_get_their_own(registry):
     long = "org/" + "a" * 40
     repos = ["a/b-c", "a-b/c", "A/B.C", "1/x", "m-1/x", long, f"{long}b"]
