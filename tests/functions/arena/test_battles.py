@@ -64,6 +64,7 @@ def site(tmp_path_factory, tiny_model):
         yield site
 
 
+@pytest.mark.slow
 def test_scorers_run_behind_survive_a_kill_and_record_what_they_measured(site):
     nli = tiny(labels=3, dtype="float32", id2label={0: "contradiction", 1: "neutral", 2: "entailment"})
     site.configure(scoring={"nli_model": str(nli), "safety_model": str(site.root / "missing")})

@@ -65,6 +65,17 @@ def test_a_process_that_was_started_and_never_recorded_is_not_left_running(open_
     assert (len(site.script.events("started")), site.script.most_at_once()) == (2, 1)
 
 
+def test_a_service_that_was_brought_up_by_hand_is_adopted_as_it_runs(open_site):
+    site, platform = open_site()
+    entry = add_prepared(platform, "org/a", status=Status.INACTIVE)
+    platform.environment.work_folder(entry.service).mkdir(parents=True)
+    platform.services.wake(platform.spec(entry, serving=True))
+    until(lambda: site.script.process(entry.id))
+    assert [action.action for action in sweep(platform, wait=True)] == ["adopt"]
+    assert ask(platform, entry.id)
+    assert len(site.script.events("started")) == 1
+
+
 def test_workers_killed_while_they_wait_for_a_place_or_in_the_queue_strand_nothing(open_site, threads):
     site, platform = open_site(serving={"max_awake": 1}, limits={"workers": 1}, recovery={"lease_seconds": 3600})
     submissions = platform.registry.submissions

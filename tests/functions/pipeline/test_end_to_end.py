@@ -42,6 +42,7 @@ def test_a_hub_model_is_served_and_then_leaves_nothing(tmp_path, driver):
         assert "Found no files" in again
 
 
+@pytest.mark.slow
 def test_deactivate_keeps_the_files_and_teardown_spares_a_longer_name(tmp_path, tiny_model):
     with Site(tmp_path, driver="pulumi") as site:
         shutil.copytree(tiny_model, tmp_path / "x")

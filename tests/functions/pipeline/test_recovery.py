@@ -88,7 +88,7 @@ def gone(process):
         ("Stage Quantize finished", "Stage DeleteService started"),
         pytest.param("Stage Template finished", "Stage DeleteService finished", marks=pytest.mark.slow),
         (IN_PULUMI, IN_PULUMI),
-        ("Stage Deploy finished", "Stage DeleteModel finished"),
+        pytest.param("Stage Deploy finished", "Stage DeleteModel finished", marks=pytest.mark.slow),
         pytest.param("Stage StressCheck finished", "Status is torndown", marks=pytest.mark.slow),
     ],
 )

@@ -38,6 +38,7 @@ def test_a_real_model_is_submitted_answers_stops_returns_and_leaves_nothing(site
     assert site.traces(service) == []
 
 
+@pytest.mark.slow
 def test_bare_pulumi_deploys_and_destroys_what_the_pipeline_prepared(site, tiny_model, tiny_reward):
     record = site.seatrial("submit", tiny_model, "--reward-repo", tiny_reward, "--no-deploy")
     name, service = record["submission_id"], record["service_name"]

@@ -34,28 +34,18 @@ def submit_and_watch(page):
     return page.url.rpartition("/")[2]
 
 
-@pytest.fixture(params=["tiny", pytest.param("real", marks=pytest.mark.slow)])
-def repos(request, tiny_model, tiny_reward):
-    if request.param == "real":
-        return REAL_MODEL, REAL_REWARD
-    hub = request.getfixturevalue("hub")
-    hub.add("org/tiny", tiny_model)
-    hub.add("org/reward", tiny_reward)
-    return "org/tiny", "org/reward"
-
-
+@pytest.mark.slow
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("settings", [{"stress": {"requests": 1, "concurrency": 1, "max_median_seconds": 600}}])
-def test_a_model_from_sign_in_to_teardown(browser, site, registry, repos):
-    model, reward = repos
+def test_a_real_model_from_sign_in_to_teardown(browser, site, registry):
     serving = site.serving(OMP_NUM_THREADS="1")  # on a busy machine, threads that wait for each other are far slower
     with serving as links, clean_page(browser, links["url"]) as page, clean_page(browser, links["url"]) as voter:
         page.goto(links["sign_in"])
         press(page, "Submit a model", "link")
-        page.get_by_label("Hugging Face repo").fill(model)
+        page.get_by_label("Hugging Face repo").fill(REAL_MODEL)
         page.get_by_text("Name, reward model").click()
         page.get_by_label("Display name").fill(MARKUP)
-        page.get_by_label("Reward model").fill(reward)
+        page.get_by_label("Reward model").fill(REAL_REWARD)
         page.get_by_text("Generation parameters").click()
         page.get_by_label("best_of").fill("2")
         page.get_by_label("max_output_tokens").fill("8")
