@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import pytest
 
 from tests.support.release import as_release
 from tests.support.site import Site
@@ -13,7 +12,6 @@ from tests.support.tools import tool, until
 TALK = {"chat_history": [{"sender": "user", "message": "Hello"}]}
 
 
-@pytest.mark.slow
 def test_a_service_that_the_release_deployed_gets_a_new_key_under_traffic_and_the_old_opens_nothing(
     tmp_path, tiny_model
 ):

@@ -55,7 +55,6 @@ def digests(folder):
     return json.loads((Path(folder) / "seatrial-manifest.json").read_text())["files"]
 
 
-@pytest.mark.slow
 def test_promotion_and_rollback_under_traffic_lose_no_request(site):
     status, summary = promote(site, FIRST)
     assert status == 0
