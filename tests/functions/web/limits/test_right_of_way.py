@@ -6,6 +6,14 @@ from functions.web.limits import bursts, pacing, right_of_way
 from functions.web.limits.right_of_way import RightOfWay
 
 
+async def assert_waits_until_a_request_ends(way):
+    with way.taken():
+        waiting = asyncio.create_task(way.give_way("eager", "requests"))
+        await asyncio.sleep(3 * right_of_way.POLL_SECONDS)
+        assert not waiting.done()
+    await asyncio.wait_for(waiting, 60)
+
+
 def test_it_is_taken_until_each_request_has_ended_or_turned_out_to_be_slow(monkeypatch):
     now = 100.0
     monkeypatch.setattr(right_of_way, "monotonic", lambda: now)
@@ -25,16 +33,7 @@ def test_it_is_taken_until_each_request_has_ended_or_turned_out_to_be_slow(monke
 def test_one_who_gives_way_goes_on_when_the_other_request_ends(monkeypatch):
     monkeypatch.setattr(right_of_way, "monotonic", lambda: 0)
     monkeypatch.setattr(right_of_way, "MAX_WAIT_SECONDS", 3600)
-
-    async def wait_beside_a_request():
-        way = RightOfWay()
-        with way.taken():
-            waiting = asyncio.create_task(way.give_way("eager", "requests"))
-            await asyncio.sleep(3 * right_of_way.POLL_SECONDS)
-            assert not waiting.done()
-        await asyncio.wait_for(waiting, 60)
-
-    asyncio.run(wait_beside_a_request())
+    asyncio.run(assert_waits_until_a_request_ends(RightOfWay()))
 
 
 def test_a_server_that_is_always_busy_starves_nobody(monkeypatch):
@@ -92,16 +91,12 @@ def test_one_whose_patience_has_run_out_needs_no_turn_and_still_waits_for_a_gap(
     monkeypatch.setattr(right_of_way, "MAX_LINE_SECONDS", 0)
     monkeypatch.setattr(right_of_way, "MAX_WAIT_SECONDS", 3600)
 
-    async def wait_beside_a_request():
+    async def wait_during_a_turn():
         way = RightOfWay()
         await way.give_way("eager", "requests")  # The clock stands still, so this turn never ends.
-        with way.taken():
-            waiting = asyncio.create_task(way.give_way("eager", "requests"))
-            await asyncio.sleep(3 * right_of_way.POLL_SECONDS)
-            assert not waiting.done()
-        await asyncio.wait_for(waiting, 60)
+        await assert_waits_until_a_request_ends(way)
 
-    asyncio.run(wait_beside_a_request())
+    asyncio.run(wait_during_a_turn())
 
 
 def test_the_back_of_a_long_line_goes_on_in_the_end_and_the_line_is_forgotten(monkeypatch):
