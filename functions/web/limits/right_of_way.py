@@ -19,7 +19,7 @@ MAX_WAIT_SECONDS = 0.2
 """For a turn, and then again for a gap. So each caller still makes progress on a server that is never idle."""
 MAX_LINE_SECONDS = 10
 MAX_PAUSE_SECONDS = 0.01
-"""Before each small step of long work. On a server that is never idle, such work gets about a tenth of the time."""
+"""Between two small steps of long work. On a server that is never idle, such work gets about a tenth of the time."""
 POLL_SECONDS = 0.005
 
 
@@ -47,7 +47,7 @@ class RightOfWay:
         return monotonic() < max(self._free_at, self._turn_ends_at)
 
     def pause(self) -> None:
-        """For a thread that does long work in steps of a millisecond or two. Call it before each."""
+        """For a thread that does long work in steps of a millisecond or two. Call it between steps."""
         for _ in range(round(MAX_PAUSE_SECONDS / POLL_SECONDS)):
             if self.is_taken():
                 sleep(POLL_SECONDS)

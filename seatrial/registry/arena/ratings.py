@@ -80,10 +80,12 @@ class Ratings:
 
     def deployed(self, also: str | None = None) -> list[Standing]:
         counts = (sa.func.coalesce(tallies.c[name], 0) for name in ("wins", "losses", "ties"))
+        # Comparing with None would give `id IS NULL`, for which SQLite reads the whole table.
+        is_also = submissions.c.id == also if also else sa.false()
         query = (
             sa.select(submissions.c.id, submissions.c.developer, *counts, ratings.c.rating, ratings.c.margin)
             .outerjoin(tallies, tallies.c.submission_id == submissions.c.id)
             .outerjoin(ratings, ratings.c.submission_id == submissions.c.id)
-            .where(sa.or_(submissions.c.status == Status.DEPLOYED, submissions.c.id == also if also else sa.false()))
+            .where(sa.or_(submissions.c.status == Status.DEPLOYED, is_also))
         )
         return [Standing(*row) for row in self._db.rows(query.order_by(submissions.c.id))]
